@@ -1,0 +1,53 @@
+"""What every part needs in order to work on one bank."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Table
+
+from afterwit.models.chat import Chat
+from afterwit.models.encoder import LazyEncoder
+from afterwit.settings import Settings
+from afterwit.store import config, jobs, provenance
+from afterwit.store.database import Database
+
+
+@dataclass(frozen=True)
+class Context:
+    """Passed down every call, so that no bank is ever held in shared state."""
+
+    db: Database
+    settings: Settings
+    encoder: LazyEncoder
+    bank: int
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self.db.read()
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self.db.write(self.bank)
+
+    def config(self, conn: Connection) -> config.Config:
+        return config.resolve(self.settings, config.overrides(conn, self.bank))
+
+    def chat(self, deadline: float | None = None) -> Chat:
+        return Chat(self.db, self.settings, self.bank, deadline)
+
+    def enqueue(self, conn: Connection, kind: str, subject: object = "", *, delay: float = 0, **payload: Any) -> str:
+        return jobs.enqueue(self.db, conn, self.bank, kind, subject, delay=delay, **payload)
+
+    def add(self, conn: Connection, table: Table, sources: Iterable[provenance.Source], **values: Any) -> int:
+        """Insert a record of this bank, with where it came from."""
+        record: int = conn.execute(table.insert().returning(table.c.id), {"bank": self.bank, **values}).scalar_one()
+        self.cite(conn, table, record, sources)
+        return record
+
+    def cite(self, conn: Connection, table: Table, record: int, sources: Iterable[provenance.Source]) -> None:
+        provenance.note(self.db, conn, self.bank, table, [(record, source) for source in sources])
+
+    def remove(self, conn: Connection, table: Table, records: Iterable[int]) -> None:
+        """Delete records, and whatever came from them."""
+        if ids := list(records):
+            provenance.remove(self.db, conn, self.bank, table, ids)

@@ -1,0 +1,25 @@
+"""Errors, sorted by what the caller does next."""
+
+
+class AfterwitError(Exception):
+    """The root of Afterwit's errors. The message is meant for a person."""
+
+
+class InvalidInput(AfterwitError, ValueError):
+    """An argument, a setting or a file is wrong. Correct it and call again."""
+
+
+class TooLarge(InvalidInput):
+    """The input is past a size limit. Send less."""
+
+
+class NotFound(AfterwitError, LookupError):
+    """No such bank or record."""
+
+
+class Conflict(AfterwitError):
+    """The record has moved on, as when a question was already answered otherwise."""
+
+
+class Unavailable(AfterwitError):
+    """The database or a model cannot be used now. Call again later."""

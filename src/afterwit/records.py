@@ -1,0 +1,76 @@
+"""What the records that cross the public surface have in common."""
+
+import hashlib
+import json
+import uuid
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from afterwit.errors import InvalidInput
+from afterwit.text.unicode import clean
+
+Authority = Literal["owner", "app", "user"]
+
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range") from None
+
+
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+# Bounded because names are indexed.
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class Input(BaseModel):
+    """What a caller sends. A null is as good as an absent field, and unknown fields are dropped."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in clean(data).items() if value is not None}
+
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InvalidInput(explain(error)) from None
+        except RecursionError:
+            raise InvalidInput("The input is nested too deeply.") from None
+
+
+class Result(BaseModel):
+    """What a caller gets back."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+def explain(error: ValidationError) -> str:
+    problems = (
+        ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")]))
+        for item in error.errors()[:3]
+    )
+    return "; ".join(problems)
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,92 @@
+"""Settings of a process, from arguments, then `AFTERWIT_*`, then `afterwit.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from afterwit.errors import InvalidInput
+
+Role = Literal["reviewer", "reviser"]
+
+
+class LLM(BaseModel):
+    """A chat model. Name it `anthropic:…` for Anthropic's protocol; any other speaks OpenAI's."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str | None = None
+    base_url: str | None = Field(None, pattern=r"^https?://")
+    api_key: SecretStr | None = None
+    extra_body: dict[str, Any] = {}
+    context_tokens: int = Field(32_000, ge=2_000)
+    timeout: float = Field(120, gt=0)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="AFTERWIT_", env_nested_delimiter="_", env_nested_max_split=1, env_ignore_empty=True
+    )
+
+    db: str = Field(default_factory=lambda: str(platformdirs.user_data_path("afterwit") / "afterwit.db"))
+    bank: str = "default"
+    api_key: SecretStr | None = None
+    encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("afterwit"))
+    workers: int = Field(4, ge=0, le=64)
+    daily_tokens: int = Field(2_000_000, ge=0)
+    llm: LLM = LLM()
+    reviewer: LLM = LLM()
+    reviser: LLM = LLM()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+    def llm_for(self, role: Role) -> LLM | None:
+        """The role's model, with whatever it leaves unset taken from `llm`."""
+        own: LLM = getattr(self, role)
+        merged = self.llm.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+        return merged if merged.model else None
+
+
+def _read_file() -> dict[str, Any]:
+    named = os.environ.get("AFTERWIT_CONFIG")
+    path = Path(named or "afterwit.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot read the settings in {path}: {error}") from None
+
+
+def load(**given: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except SettingsError as error:
+        raise InvalidInput(f"A setting is not valid JSON: {error}") from None
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(path)} (AFTERWIT_{'_'.join(path).upper()}): {problem['msg']}"
+            for problem in error.errors()
+            for path in [[str(part) for part in problem["loc"]]]
+        )
+        raise InvalidInput("Bad setting " + "; ".join(problems)) from None

@@ -1,0 +1,73 @@
+"""Sentences and passages, as offsets into their text."""
+
+import re
+
+from afterwit.text.tokens import count_tokens
+
+Offsets = tuple[int, int]
+
+_END = re.compile(r"""(?:[。！？]+|[.!?]+(?=[*_"'”’)\]]*(?:\s|$|[\u4e00-\u9fff])))[*_"'”’」』）)\]]*|\n""")
+_NOT_AN_END = re.compile(
+    r"(?:\b(?:mr|mrs|ms|dr|prof|st|vs|approx|inc|ltd|e\.g|i\.e|jan|feb|aug|sept?|oct|nov|dec)|(?-i:\b[A-Z]))$",
+    re.IGNORECASE,
+)
+_GOES_ON = re.compile(r"\s+[a-z]")
+_MARKER = re.compile(r"\s*(?:(?:[-*•>]|#{1,6})\s+|(?:\*\*)?(?:\d{1,2}[.)]\s+|\d{1,2}、|[(（]\d{1,2}[)）]))+")
+_PARAGRAPH = re.compile(r"\n\s*\n")
+_LONGEST = 600  # characters; text with no full stops is cut at a space
+
+
+def sentences(text: str) -> list[Offsets]:
+    """Each sentence or line, without its list marker."""
+    found: list[Offsets] = []
+    start = _after_marker(text, 0)
+    for match in _END.finditer(text):
+        if match.start() < start or _inside_sentence(text, match):
+            continue
+        found += _pieces(text, start, match.end())
+        start = _after_marker(text, match.end()) if match[0] == "\n" else match.end()
+    return found + _pieces(text, start, len(text))
+
+
+def _after_marker(text: str, at: int) -> int:
+    marker = _MARKER.match(text, at)
+    return marker.end() if marker else at
+
+
+def _inside_sentence(text: str, stop: re.Match[str]) -> bool:
+    if stop[0] != ".":
+        return False
+    before = text[max(0, stop.start() - 8) : stop.start()]
+    if before.lower().endswith(("a.m", "p.m")):
+        return bool(_GOES_ON.match(text, stop.end()))
+    return bool(_NOT_AN_END.search(before))
+
+
+def _pieces(text: str, start: int, end: int) -> list[Offsets]:
+    pieces = []
+    while start < end:
+        stop = end
+        if end - start > _LONGEST:
+            limit = start + _LONGEST
+            stop = max(text.rfind(gap, start + _LONGEST // 2, limit) for gap in " ，；") + 1 or limit
+        piece = text[start:stop]
+        if stripped := piece.strip():
+            first = start + len(piece) - len(piece.lstrip())
+            pieces.append((first, first + len(stripped)))
+        start = stop
+    return pieces
+
+
+def passages(text: str, tokens: int = 100) -> list[Offsets]:
+    """Runs of sentences of about `tokens` at most. A paragraph ends one, unless it is only a heading."""
+    found: list[Offsets] = []
+    for start, end in sentences(text):
+        if found:
+            first, last = found[-1]
+            heading = last - first < 80 and text[last - 1] not in ".!?。！？" and "\n" not in text[first:last]
+            apart = _PARAGRAPH.search(text, last, start) and not heading
+            if not apart and count_tokens(text[first:end]) <= tokens:
+                found[-1] = (first, end)
+                continue
+        found.append((start, end))
+    return found
