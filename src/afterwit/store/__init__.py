@@ -1,0 +1,1 @@
+"""Schema, migrations, jobs and provenance: the only package that knows SQLite from PostgreSQL."""

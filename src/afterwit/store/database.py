@@ -1,0 +1,154 @@
+"""Connections and transactions."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from afterwit.errors import InvalidInput, Unavailable
+from afterwit.store import clock, migrations
+from afterwit.store.schema import banks
+from afterwit.text.unicode import shorten
+
+_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,  # users' text must not reach a log through an error
+    "json_serializer": partial(json.dumps, ensure_ascii=False),
+    "pool_size": 8,
+}
+_LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks
+
+
+class Database:
+    """A SQLite file or a PostgreSQL database, migrated and ready. Thread-safe."""
+
+    def __init__(self, location: str) -> None:
+        self.engine = _engine(location)
+        self.postgres = self.engine.dialect.name == "postgresql"
+        url = self.engine.url.set(drivername="postgresql", query={})
+        self.name = url.render_as_string(hide_password=True) if self.postgres else str(url.database)
+        self.written = threading.Event()  # lets this process's worker start a job without polling
+        self.cache: dict[Any, Any] = {}
+        self._skew = timedelta()
+        # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and retries.
+        self._writer: AbstractContextManager[Any] = nullcontext() if self.postgres else threading.Lock()
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self) -> None:
+        with self.read() as conn:
+            current = migrations.is_current(conn)
+            if self.postgres:
+                skew = conn.execute(select(func.clock_timestamp())).scalar_one() - datetime.now().astimezone()
+                self._skew = skew if abs(skew) > timedelta(seconds=1) else timedelta()
+        if not current:
+            with self.write() as conn:
+                migrations.upgrade(conn)
+        if not self.postgres:
+            self.maintain("PRAGMA journal_mode=WAL")
+
+    def now(self) -> datetime:
+        """The time by the database's clock, on which every node agrees."""
+        return clock.now() + self._skew
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._connect() as conn:
+            if not self.postgres:
+                conn.exec_driver_sql("BEGIN")
+            yield conn
+
+    @contextmanager
+    def write(self, bank: int | None = 0) -> Iterator[Connection]:
+        """A transaction that no other writer to `bank` overlaps, on either database.
+
+        Bank 0 stands for what belongs to no bank. None takes no turn, for a single statement.
+        """
+        with self._writer, self._connect() as conn:
+            if not self.postgres:
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            elif bank is not None:
+                conn.execute(select(func.pg_advisory_xact_lock(_LOCKS, bank)))
+            conn.info["wake"] = False
+            yield conn
+            conn.commit()
+            if conn.info["wake"]:
+                self.written.set()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as conn:
+                yield conn
+        except (exc.IntegrityError, exc.DataError):
+            raise
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            cause = shorten(str(getattr(error, "orig", error)), 300)
+            raise Unavailable(f"The database {self.name} cannot be used: {cause}") from error
+
+    def maintain(self, *statements: str) -> None:
+        """Run SQLite statements that cannot be in a transaction."""
+        with self._writer, self._connect() as conn:
+            for statement in statements:
+                conn.exec_driver_sql(statement).close()
+
+    def purge(self) -> None:
+        """Clear what deleted rows left in a SQLite file and its log."""
+        if not self.postgres:
+            self.maintain("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can say what to do on a conflict."""
+        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
+
+    def bank_id(self, name: str, *, create: bool) -> int | None:
+        find = select(banks.c.id).where(banks.c.name == name)
+        with self.read() as conn:
+            found: int | None = conn.scalar(find)
+        if found is None and create:
+            empty = {"config": {}, "removals": 0, "fact_count": 0, "term_count": 0, "created_at": self.now()}
+            with self.write() as conn:
+                conn.execute(self.insert(banks).values(name=name, **empty).on_conflict_do_nothing())
+                found = conn.scalar(find)
+        return found
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _engine(location: str) -> Engine:
+    if location.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        try:
+            url = make_url(location).set(drivername="postgresql+psycopg")
+        except (exc.ArgumentError, ValueError):
+            raise InvalidInput("The database URL should read postgresql://USER:PASSWORD@HOST/NAME.") from None
+        url = url.set(query={"connect_timeout": "10", "client_encoding": "utf8", **url.query})
+        return create_engine(url, pool_pre_ping=True, max_overflow=16, **_OPTIONS)
+
+    location = location.removeprefix("sqlite:///")
+    if "://" in location or location in ("", ":memory:"):
+        raise InvalidInput("The database must be a file's path or a postgresql:// URL.")
+    path = Path(location).expanduser().absolute()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Unavailable(f"Cannot make the database's folder {path.parent}: {error.strerror}") from None
+    # The driver is told to begin no transactions, so that `read` and `write` choose the kind.
+    driver = {"timeout": 30, "isolation_level": None}
+    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=driver, max_overflow=-1, **_OPTIONS)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        for pragma in ("foreign_keys=ON", "synchronous=FULL", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

@@ -1,0 +1,165 @@
+"""The job queue: a table beside the data, so that a write and its job commit together.
+
+A payload holds ids and never text, so erasure has nothing to find here.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, case, delete, exists, insert, select, update
+
+from afterwit.records import new_id
+from afterwit.store.database import Database
+from afterwit.store.schema import jobs
+
+LEASE = timedelta(seconds=30)
+MOST_FAULTS = 5
+OPEN = ("pending", "running")
+_LONGEST_BACK_OFF = 900
+_HISTORY = timedelta(days=7)
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, or another worker took it over. This worker's result is dropped."""
+
+
+class Later(Exception):
+    """Something outside is down. The job waits and tries again, for as long as it takes."""
+
+    def __init__(self, reason: str, until: datetime | None = None) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
+def enqueue(
+    db: Database, conn: Connection, bank: int, kind: str, subject: object = "", *, delay: float = 0, **payload: Any
+) -> str:
+    """Queue a job inside `db.write(bank)`, and return its public id.
+
+    Jobs of one kind and subject run one at a time, in order. A job that repeats one which is
+    still waiting adds nothing, so `delay` gathers a burst into one run.
+    """
+    key, now = f"{kind}:{subject}", db.now()
+    payload, due = {"subject": subject, **payload}, now + timedelta(seconds=delay)
+    conn.info["wake"] = True
+    waiting = select(jobs).where(jobs.c.bank == bank, jobs.c.key == key, jobs.c.status == "pending")
+    last = conn.execute(waiting.order_by(jobs.c.id.desc()).limit(1).with_for_update()).first()
+    if last and last.payload == payload:
+        if due < last.run_at:
+            conn.execute(update(jobs).where(jobs.c.id == last.id).values(run_at=due))
+        return str(last.name)
+    name = new_id()
+    state = {"status": "pending", "attempts": 0, "faults": 0, "run_at": due, "created_at": now}
+    conn.execute(insert(jobs), {"bank": bank, "name": name, "kind": kind, "key": key, "payload": payload, **state})
+    return name
+
+
+@dataclass
+class Job:
+    """A claimed job. `attempts` is the claim's proof: it no longer matches once another worker has it."""
+
+    db: Database
+    id: int
+    bank: int
+    kind: str
+    payload: dict[str, Any]
+    attempts: int
+    faults: int
+    finished: bool = False
+
+    @property
+    def subject(self) -> Any:
+        return self.payload["subject"]
+
+    @contextmanager
+    def commit(self) -> Iterator[Connection]:
+        """The transaction for the job's effect. It also ends the job, so the effect happens once."""
+        with self.db.write(self.bank) as conn:
+            if not self._set(conn, status="completed", error=None, finished_at=self.db.now()):
+                raise LeaseLost
+            yield conn
+        self.finished = True
+
+    def retry(self, reason: str, *, fault: bool, until: datetime | None = None) -> None:
+        now, faults = self.db.now(), self.faults + fault
+        due = until or now + timedelta(seconds=min(2 ** min(self.attempts, 20), _LONGEST_BACK_OFF))
+        with self.db.write(None) as conn:
+            if faults >= MOST_FAULTS:
+                self._set(conn, status="failed", error=reason, faults=faults, finished_at=now)
+            else:
+                self._set(conn, status="pending", error=reason, faults=faults, run_at=due)
+
+    def renew(self) -> None:
+        with self.db.write(None) as conn:
+            self._set(conn, run_at=self.db.now() + LEASE)
+
+    def release(self) -> None:
+        """Give the job back, so that the next worker need not wait for the lease."""
+        with self.db.write(None) as conn:
+            self._set(conn, status="pending", run_at=self.db.now())
+
+    def _set(self, conn: Connection, **values: Any) -> bool:
+        mine = (jobs.c.id == self.id) & (jobs.c.status == "running") & (jobs.c.attempts == self.attempts)
+        return conn.execute(update(jobs).where(mine).values(values)).rowcount == 1
+
+
+def claim(db: Database, kinds: Collection[str]) -> Job | None:
+    """Take the oldest job that is due, or whose worker has stopped renewing its lease."""
+    now, earlier = db.now(), jobs.alias()
+    same = (earlier.c.bank == jobs.c.bank) & (earlier.c.key == jobs.c.key)
+    behind = exists().where(same, earlier.c.status.in_(OPEN), earlier.c.id < jobs.c.id)
+    for status in ("running", "pending"):
+        due = select(jobs.c.id).where(jobs.c.status == status, jobs.c.run_at <= now, jobs.c.kind.in_(kinds), ~behind)
+        due = due.order_by(jobs.c.id).limit(1)
+        with db.read() as conn:
+            if conn.scalar(due) is None:  # an idle worker never takes the write lock
+                continue
+        take = update(jobs).where(jobs.c.id == due.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
+        take = take.values(
+            status="running",
+            attempts=jobs.c.attempts + 1,
+            faults=jobs.c.faults + case((jobs.c.status == "running", 1), else_=0),
+            run_at=now + LEASE,
+        )
+        with db.write(None) as conn:
+            row = conn.execute(take.returning(jobs)).first()
+        if row:
+            return Job(db, row.id, row.bank, row.kind, row.payload, row.attempts, row.faults)
+    return None
+
+
+def active(now: datetime) -> ColumnElement[bool]:
+    """Jobs that are due, debounced or running, as against those in back-off or queued behind one that is."""
+    first = jobs.alias()
+    same = (first.c.bank == jobs.c.bank) & (first.c.key == jobs.c.key) & (first.c.id <= jobs.c.id)
+    held = exists().where(same, first.c.status == "pending", first.c.error.is_not(None), first.c.run_at > now)
+    return jobs.c.status.in_(OPEN) & ~held
+
+
+def active_keys(db: Database, kinds: Collection[str], bank: int | None = None) -> Sequence[str]:
+    query = select(jobs.c.key).where(active(db.now()), jobs.c.kind.in_(kinds))
+    with db.read() as conn:
+        return conn.scalars(query if bank is None else query.where(jobs.c.bank == bank)).all()
+
+
+def hurry(db: Database, *where: ColumnElement[bool]) -> None:
+    """Make waiting jobs due now."""
+    now = db.now()
+    # Rows that another transaction holds are left, since waiting for many at once can deadlock.
+    waiting = select(jobs.c.id).where(jobs.c.status == "pending", jobs.c.run_at > now, *where)
+    with db.read() as conn:
+        if conn.scalar(waiting.limit(1)) is None:
+            return
+    with db.write(None) as conn:
+        free = waiting.with_for_update(skip_locked=True).correlate(None)
+        conn.execute(update(jobs).where(jobs.c.id.in_(free)).values(run_at=now))
+        conn.info["wake"] = True
+
+
+def prune(db: Database) -> None:
+    with db.write(None) as conn:
+        old = jobs.c.finished_at < db.now() - _HISTORY
+        conn.execute(delete(jobs).where(jobs.c.status.in_(("completed", "cancelled")), old))

@@ -1,0 +1,316 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from afterwit.errors import Unavailable
+from afterwit.store.types import Serial, UtcTime, Vector
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    postgres = op.get_bind().dialect.name == "postgresql"
+    if postgres:
+        _need_pgvector()
+    _tables()
+    # An HNSW index serves one width. Vectors of other widths are searched exactly.
+    for width in (384, 768, 1024) if postgres else ():
+        op.execute(
+            f"CREATE INDEX ix_vectors_hnsw_{width} ON vectors "
+            f"USING hnsw ((vector::vector({width})) vector_ip_ops) WHERE vector_dims(vector) = {width}"
+        )
+
+
+def _need_pgvector() -> None:
+    try:
+        op.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    except sa.exc.DBAPIError as error:
+        raise Unavailable(
+            "PostgreSQL needs pgvector 0.8 or later. Install it, and have a superuser run "
+            f"CREATE EXTENSION vector in this database. ({error.orig})"
+        ) from None
+
+
+def _tables() -> None:
+    op.create_table(
+        "banks",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("encoder", sa.Text(), nullable=True),
+        sa.Column("removals", sa.BigInteger(), nullable=False),
+        sa.Column("fact_count", sa.BigInteger(), nullable=False),
+        sa.Column("term_count", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_banks")),
+        sa.UniqueConstraint("name", name=op.f("uq_banks_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "quirks",
+        sa.Column("endpoint", sa.Text(), nullable=False),
+        sa.Column("quirks", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("endpoint", name=op.f("pk_quirks")),
+    )
+    op.create_table(
+        "clusters",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("centre", Vector(), nullable=True),
+        sa.Column("terms", sa.JSON(), nullable=True),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_clusters_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_clusters")),
+        sa.UniqueConstraint("name", name=op.f("uq_clusters_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_clusters_bank_cause"), "clusters", ["bank", "cause"])
+    op.create_table(
+        "documents",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.Column("updated_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_documents_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_documents")),
+        sa.UniqueConstraint("bank", "name", name=op.f("uq_documents_bank_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("review", Serial, nullable=False),
+        sa.Column("trace", Serial, nullable=False),
+        sa.Column("cluster", Serial, nullable=True),
+        sa.Column("user", sa.Text(), nullable=True),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("vector", Vector(), nullable=True),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_findings_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_findings")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_findings_cluster"), "findings", ["cluster"])
+    op.create_index(op.f("ix_findings_review"), "findings", ["review"])
+    op.create_index(op.f("ix_findings_trace"), "findings", ["trace"])
+    op.create_table(
+        "jobs",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("faults", sa.Integer(), nullable=False),
+        sa.Column("run_at", UtcTime(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.Column("finished_at", UtcTime(), nullable=True),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_jobs_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+        sa.UniqueConstraint("name", name=op.f("uq_jobs_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_jobs_bank_key_status"), "jobs", ["bank", "key", "status"])
+    op.create_index(op.f("ix_jobs_status_id"), "jobs", ["status", "id"])
+    op.create_table(
+        "lessons",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=True),
+        sa.Column("question", sa.Text(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_lessons_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_lessons")),
+        sa.UniqueConstraint("name", name=op.f("uq_lessons_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_lessons_bank_status"), "lessons", ["bank", "status"])
+    op.create_table(
+        "llm_calls",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("failed", sa.Boolean(), nullable=False),
+        sa.Column("time", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_llm_calls_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_llm_calls")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_llm_calls_bank_time"), "llm_calls", ["bank", "time"])
+    op.create_table(
+        "provenance",
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("source_kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("record", Serial, nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_provenance_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("bank", "source_kind", "source", "kind", "record", name=op.f("pk_provenance")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_provenance_kind_record"), "provenance", ["kind", "record"])
+    op.create_table(
+        "questions",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("users", sa.Integer(), nullable=False),
+        sa.Column("body", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.Column("answered_at", UtcTime(), nullable=True),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_questions_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_questions")),
+        sa.UniqueConstraint("bank", "subject", name=op.f("uq_questions_bank_subject")),
+        sa.UniqueConstraint("name", name=op.f("uq_questions_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_questions_bank_status_users"), "questions", ["bank", "status", "users"])
+    op.create_table(
+        "reviews",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("trace", Serial, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_reviews_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reviews")),
+        sa.UniqueConstraint("trace", name=op.f("uq_reviews_trace")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "spend",
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("background_tokens", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_spend_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("bank", "day", name=op.f("pk_spend")),
+    )
+    op.create_table(
+        "traces",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("given", sa.JSON(), nullable=False),
+        sa.Column("submitted", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("rating", sa.Text(), nullable=True),
+        sa.Column("comment", sa.Text(), nullable=True),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_traces_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_traces")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_traces_bank_id"), "traces", ["bank", "id"])
+    op.create_table(
+        "verdicts",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("trace", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("draft", sa.Text(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_verdicts_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_verdicts")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_verdicts_bank_digest"), "verdicts", ["bank", "digest"])
+    op.create_index(op.f("ix_verdicts_bank_trace"), "verdicts", ["bank", "trace"])
+    op.create_table(
+        "aliases",
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("alias", sa.Text(), nullable=False),
+        sa.Column("trace", Serial, nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_aliases_bank"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["trace"], ["traces.id"], name=op.f("fk_aliases_trace"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("bank", "alias", name=op.f("pk_aliases")),
+    )
+    op.create_index(op.f("ix_aliases_trace"), "aliases", ["trace"])
+    op.create_table(
+        "facts",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", Serial, nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("end", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("context", sa.Text(), nullable=True),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("authority", sa.Text(), nullable=False),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("tags", sa.JSON(), nullable=False),
+        sa.Column("metadata", sa.JSON(), nullable=False),
+        sa.Column("term_count", sa.Integer(), nullable=False),
+        sa.Column("said_at", UtcTime(), nullable=True),
+        sa.Column("stored_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_facts_bank"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["document"], ["documents.id"], name=op.f("fk_facts_document"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_facts")),
+        sa.UniqueConstraint("name", name=op.f("uq_facts_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_facts_bank_id"), "facts", ["bank", "id"])
+    op.create_index(op.f("ix_facts_document"), "facts", ["document"])
+    op.create_table(
+        "fact_tags",
+        sa.Column("fact", Serial, nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["fact"], ["facts.id"], name=op.f("fk_fact_tags_fact"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("fact", "tag", name=op.f("pk_fact_tags")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "postings",
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("term", sa.Text(), nullable=False),
+        sa.Column("fact", Serial, nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("length", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["fact"], ["facts.id"], name=op.f("fk_postings_fact"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("bank", "term", "fact", name=op.f("pk_postings")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_postings_fact"), "postings", ["fact"])
+    op.create_table(
+        "vectors",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("fact", Serial, nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("vector", Vector(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_vectors_bank"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["fact"], ["facts.id"], name=op.f("fk_vectors_fact"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_vectors")),
+        sa.UniqueConstraint("fact", name=op.f("uq_vectors_fact")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_vectors_bank_model_id"), "vectors", ["bank", "model", "id"])

@@ -1,0 +1,122 @@
+"""What came from what, and erasure, which follows it.
+
+A record that loses a source is deleted. Its table's `info` can say otherwise:
+
+- `quotes`: the record has other sources, so it stays and only these columns are emptied.
+- `again`: the kind of job that derives it afresh, and the column that is the job's subject.
+
+Either way the loss passes on to whatever came from that record.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, null, select, update
+
+from afterwit.store import jobs
+from afterwit.store.database import Database
+from afterwit.store.schema import banks, facts, metadata, provenance
+
+T = TypeVar("T")
+# A table and a row's number, or "user" and that user's id.
+Source = tuple[Table | str, int | str]
+
+
+def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Runs short enough for an IN clause."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def note(db: Database, conn: Connection, bank: int, table: Table, edges: Iterable[tuple[int, Source]]) -> None:
+    """Record that each of `table`'s rows came from a source."""
+    rows = [
+        {"bank": bank, "kind": table.name, "record": record, "source_kind": str(kind), "source": str(source)}
+        for record, (kind, source) in edges
+    ]
+    if rows:
+        conn.execute(db.insert(provenance).on_conflict_do_nothing(), rows)
+
+
+def forget_sources(conn: Connection, table: Table, record: int) -> None:
+    """For a record that is about to be written anew, from other sources."""
+    conn.execute(delete(provenance).where(provenance.c.kind == table.name, provenance.c.record == record))
+
+
+def move(db: Database, conn: Connection, bank: int, table: Table, old: int, new: int) -> None:
+    """When two records become one, it takes over the other's sources and what came from it."""
+    sources = select(provenance).where(provenance.c.kind == table.name, provenance.c.record == old)
+    note(db, conn, bank, table, [(new, (row.source_kind, row.source)) for row in conn.execute(sources).all()])
+    forget_sources(conn, table, old)
+    made = delete(provenance).where(_made_from(bank, table.name, [old]))
+    for row in conn.execute(made.returning(provenance)).all():
+        note(db, conn, bank, metadata.tables[row.kind], [(row.record, (table, new))])
+
+
+def remove(db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> Counter[str]:
+    """Delete records and all that came from them, inside `db.write(bank)`. Returns counts by table."""
+    reached: dict[str, set[int]] = {}
+    lost = [(str(kind), ids)]
+    while lost:
+        for name, records in _dependents(conn, bank, *lost.pop()).items():
+            fresh = records - reached.setdefault(name, set())
+            reached[name] |= fresh
+            lost.append((name, sorted(fresh)))
+    removed: Counter[str] = Counter()
+    # Children first, so that each row is counted before a foreign key can cascade to it.
+    for table in reversed(metadata.sorted_tables):
+        removed[table.name] += _lose_source(db, conn, bank, table, sorted(reached.get(table.name, ())))
+        if table.name == str(kind):
+            removed[table.name] += _delete(conn, bank, table, ids)
+    return +removed
+
+
+def erase(db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> Counter[str]:
+    """`remove`, and then clear the bytes from the file."""
+    removed = remove(db, conn, bank, kind, ids)
+    if removed and not db.postgres:
+        jobs.enqueue(db, conn, bank, "purge", delay=5)
+    return removed
+
+
+def _made_from(bank: int, kind: str, ids: Sequence[Any]) -> ColumnElement[bool]:
+    sources = provenance.c.source.in_([str(source) for source in ids])
+    return (provenance.c.bank == bank) & (provenance.c.source_kind == kind) & sources
+
+
+def _dependents(conn: Connection, bank: int, kind: str, ids: Sequence[Any]) -> dict[str, set[int]]:
+    found: dict[str, set[int]] = {}
+    for some in chunks(ids):
+        made = select(provenance.c.kind, provenance.c.record).where(_made_from(bank, kind, some))
+        for name, record in conn.execute(made):
+            found.setdefault(name, set()).add(record)
+    return found
+
+
+def _lose_source(db: Database, conn: Connection, bank: int, table: Table, records: Sequence[int]) -> int:
+    for some in chunks(records):
+        if "again" in table.info:
+            job, column = table.info["again"]
+            for subject in conn.scalars(select(table.c[column]).where(table.c.id.in_(some))).all():
+                jobs.enqueue(db, conn, bank, job, subject)
+        if "quotes" in table.info:
+            conn.execute(update(table).where(table.c.id.in_(some)).values(dict.fromkeys(table.info["quotes"], null())))
+    return 0 if "quotes" in table.info else _delete(conn, bank, table, records)
+
+
+def _delete(conn: Connection, bank: int, table: Table, records: Sequence[int]) -> int:
+    count = 0
+    for some in chunks(records):
+        rows = (table.c.bank == bank, table.c.id.in_(some))
+        if table is facts:
+            _uncount(conn, bank, rows)
+        count += conn.execute(delete(table).where(*rows)).rowcount
+        conn.execute(delete(provenance).where(provenance.c.kind == table.name, provenance.c.record.in_(some)))
+        conn.execute(delete(provenance).where(_made_from(bank, table.name, some)))
+    return count
+
+
+def _uncount(conn: Connection, bank: int, rows: tuple[Any, ...]) -> None:
+    gone, terms = conn.execute(select(func.count(), func.coalesce(func.sum(facts.c.term_count), 0)).where(*rows)).one()
+    totals = {"fact_count": banks.c.fact_count - gone, "term_count": banks.c.term_count - terms}
+    conn.execute(update(banks).where(banks.c.id == bank).values(removals=banks.c.removals + 1, **totals))

@@ -1,0 +1,270 @@
+"""The tables as they are today. A change here needs a migration, and a test holds the two together.
+
+A table's `info` tells erasure what to do with a row that loses a source (see `provenance`).
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from afterwit.store.types import Serial, UtcTime, Vector
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _parent(name: str, table: str, **options: Any) -> Column[int]:
+    return Column(name, Serial, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _records(name: str, *items: Any, **info: Any) -> Table:
+    """Rows of one bank. Their numbers are never reused, so a stale reference finds nothing."""
+    key = Column("id", Serial, primary_key=True)
+    return Table(name, metadata, key, _parent("bank", "banks"), *items, sqlite_autoincrement=True, info=info)
+
+
+banks = Table(
+    "banks",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("name", Text, unique=True),
+    _required("config", JSON),
+    Column("encoder", Text),  # the model for which every fact has a vector, or a job to make one
+    _required("removals", BigInteger),  # counts deletions, so that cached vectors can tell they are stale
+    _required("fact_count", BigInteger),
+    _required("term_count", BigInteger),
+    _required("created_at", UtcTime),
+    sqlite_autoincrement=True,
+)
+
+provenance = Table(
+    "provenance",
+    metadata,
+    _parent("bank", "banks", primary_key=True),
+    Column("source_kind", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("record", Serial, primary_key=True),
+    Index(None, "kind", "record"),
+    sqlite_with_rowid=False,
+)
+
+jobs = _records(
+    "jobs",
+    _required("name", Text, unique=True),
+    _required("kind", Text),
+    _required("key", Text),
+    _required("payload", JSON),
+    _required("status", Text),
+    _required("attempts", Integer),
+    _required("faults", Integer),  # attempts that ended in a crash or a bug, and not in an outage
+    _required("run_at", UtcTime),  # when a pending job is due, or a running one's lease lapses
+    Column("error", Text),
+    _required("created_at", UtcTime),
+    Column("finished_at", UtcTime),
+    Index(None, "status", "id"),
+    Index(None, "bank", "key", "status"),
+)
+
+# Models
+
+llm_calls = _records(
+    "llm_calls",
+    _required("role", Text),
+    _required("model", Text),
+    _required("input_tokens", Integer),
+    _required("output_tokens", Integer),
+    Column("cost", Double),
+    _required("seconds", Double),
+    _required("failed", Boolean),
+    _required("time", UtcTime),
+    Index(None, "bank", "time"),
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    _parent("bank", "banks", primary_key=True),
+    Column("day", Date, primary_key=True),
+    _required("tokens", BigInteger),
+    _required("background_tokens", BigInteger),
+)
+
+quirks = Table("quirks", metadata, Column("endpoint", Text, primary_key=True), _required("quirks", JSON))
+
+# Memory
+
+documents = _records(
+    "documents",
+    _required("name", Text),
+    _required("text", Text),
+    _required("digest", Text),
+    _required("created_at", UtcTime),
+    _required("updated_at", UtcTime),
+    UniqueConstraint("bank", "name"),
+)
+
+facts = _records(
+    "facts",
+    _required("name", Text, unique=True),
+    _parent("document", "documents", index=True),
+    _required("start", Integer),
+    _required("end", Integer),
+    _required("text", Text),
+    Column("context", Text),
+    _required("type", Text),
+    _required("authority", Text),
+    _required("private", Boolean),
+    _required("tags", JSON),
+    _required("metadata", JSON),
+    _required("term_count", Integer),
+    Column("said_at", UtcTime),
+    _required("stored_at", UtcTime),
+    Index(None, "bank", "id"),
+)
+
+fact_tags = Table(
+    "fact_tags",
+    metadata,
+    _parent("fact", "facts", primary_key=True),
+    Column("tag", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+postings = Table(
+    "postings",
+    metadata,
+    Column("bank", Serial, primary_key=True),
+    Column("term", Text, primary_key=True),
+    _parent("fact", "facts", primary_key=True, index=True),
+    _required("count", Integer),
+    _required("length", Integer),  # of the fact, repeated here so that scoring needs no join
+    sqlite_with_rowid=False,
+)
+
+vectors = _records(
+    "vectors",
+    _parent("fact", "facts", unique=True),
+    _required("model", Text),
+    _required("vector", Vector),
+    Index(None, "bank", "model", "id"),
+)
+
+lessons = _records(
+    "lessons",
+    _required("name", Text, unique=True),
+    _required("kind", Text),
+    _required("status", Text),
+    _required("text", Text),
+    Column("topic", Text),
+    _required("question", Text),
+    _required("created_at", UtcTime),
+    Index(None, "bank", "status"),
+)
+
+# Traces, and what is made of them
+
+traces = _records(
+    "traces",
+    _required("name", Text),
+    _required("body", JSON),
+    _required("given", JSON),
+    _required("submitted", Boolean),  # false while only guidance or the gate has seen the run
+    _required("version", Integer),
+    Column("rating", Text),
+    Column("comment", Text),
+    _required("created_at", UtcTime),
+    Index(None, "bank", "id"),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    _parent("bank", "banks", primary_key=True),
+    Column("alias", Text, primary_key=True),
+    _parent("trace", "traces", index=True),
+)
+
+verdicts = _records(
+    "verdicts",
+    _required("trace", Text),  # its public id, which outlives a merge as an alias
+    _required("digest", Text),
+    _required("draft", Text),
+    _required("result", JSON),
+    _required("created_at", UtcTime),
+    Index(None, "bank", "digest"),
+    Index(None, "bank", "trace"),
+)
+
+reviews = _records(
+    "reviews",
+    _required("trace", Serial, unique=True),
+    _required("version", Integer),
+    _required("status", Text),
+    _required("result", JSON),
+    _required("created_at", UtcTime),
+    again=("review", "trace"),
+)
+
+clusters = _records(
+    "clusters",
+    _required("name", Text, unique=True),
+    _required("cause", Text),
+    Column("model", Text),
+    Column("centre", Vector),
+    Column("terms", JSON),
+    _required("size", Integer),
+    Index(None, "bank", "cause"),
+    again=("cluster", "id"),
+    quotes=("centre", "terms"),
+)
+
+findings = _records(
+    "findings",
+    _required("review", Serial, index=True),
+    _required("trace", Serial, index=True),
+    Column("cluster", Serial, index=True),
+    Column("user", Text),
+    _required("body", JSON),
+    Column("model", Text),
+    Column("vector", Vector),  # of its topic, so that a cluster can be derived again with no encoder
+)
+
+questions = _records(
+    "questions",
+    _required("name", Text, unique=True),
+    _required("subject", Text),
+    _required("status", Text),
+    _required("users", Integer),
+    Column("body", JSON(none_as_null=True)),
+    Column("answer", JSON(none_as_null=True)),
+    _required("created_at", UtcTime),
+    Column("answered_at", UtcTime),
+    UniqueConstraint("bank", "subject"),
+    Index(None, "bank", "status", "users"),
+    quotes=("body",),
+)

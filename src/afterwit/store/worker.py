@@ -1,0 +1,97 @@
+"""Runs jobs in threads, and keeps their leases alive."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from afterwit.errors import Unavailable
+from afterwit.store import jobs, schema
+from afterwit.store.database import Database
+from afterwit.store.jobs import Job
+from afterwit.text.unicode import shorten
+
+log = logging.getLogger("afterwit")
+
+_POLL_SECONDS = 0.5  # for other processes' jobs, and for those that come due
+_RENEW_SECONDS = jobs.LEASE.total_seconds() / 4
+_PRUNE_SECONDS = 3600
+
+
+class Worker:
+    """Claims only the kinds that it has handlers for, so a process with no LLM leaves that work alone."""
+
+    def __init__(self, db: Database, handlers: Mapping[str, Callable[[Job], None]], threads: int) -> None:
+        self._db, self._handlers, self._most = db, handlers, threads
+        self._running: dict[threading.Thread, Job] = {}
+        self._stopping = threading.Event()
+        self._dispatcher = threading.Thread(target=self._dispatch, name="afterwit-jobs", daemon=True)
+        self._dispatcher.start()
+
+    def stop(self, grace: float = 2) -> None:
+        """Wait a little for running jobs, and hand back the rest."""
+        self._stopping.set()
+        self._db.written.set()
+        self._dispatcher.join(grace)
+        deadline = time.monotonic() + grace
+        for thread, job in self._running.copy().items():
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():
+                with suppress(Unavailable):  # then its lease lapses
+                    job.release()
+
+    def _dispatch(self) -> None:
+        renewed = pruned = time.monotonic()
+        while not self._stopping.is_set():
+            self._db.written.clear()
+            try:
+                if time.monotonic() - renewed > _RENEW_SECONDS:
+                    renewed = time.monotonic()
+                    for held in self._running.copy().values():
+                        held.renew()
+                if time.monotonic() - pruned > _PRUNE_SECONDS:
+                    pruned = time.monotonic()
+                    jobs.prune(self._db)
+                if len(self._running) < self._most and (job := jobs.claim(self._db, list(self._handlers))):
+                    thread = threading.Thread(target=self._work, args=[job], name="afterwit-job", daemon=True)
+                    self._running[thread] = job
+                    thread.start()
+                    continue
+            except Exception as error:
+                log.warning("Background work is paused. %s", error)
+                self._stopping.wait(3)
+            self._db.written.wait(_POLL_SECONDS)
+
+    def _work(self, job: Job) -> None:
+        try:
+            run(job, self._handlers[job.kind])
+        except Unavailable as error:
+            log.warning("A %s job will run again when its lease lapses. %s", job.kind, error)
+        finally:
+            del self._running[threading.current_thread()]
+            self._db.written.set()
+
+
+def run(job: Job, handler: Callable[[Job], None]) -> None:
+    if job.faults >= jobs.MOST_FAULTS:
+        job.retry("Its worker stopped in the middle of it too many times.", fault=False)
+        return
+    try:
+        handler(job)
+        if not job.finished:
+            with job.commit():
+                pass
+    except jobs.LeaseLost:
+        pass
+    except jobs.Later as later:
+        job.retry(str(later), fault=False, until=later.until)
+    except Unavailable as error:
+        job.retry(str(error), fault=False)
+    except Exception as error:
+        log.exception("A %s job failed", job.kind)
+        job.retry(shorten(f"{type(error).__name__}: {error}", 300), fault=True)
+    else:
+        # What held this job up is over, so its like need not sit out their back-off.
+        if job.attempts > 1:
+            jobs.hurry(job.db, schema.jobs.c.kind == job.kind, schema.jobs.c.bank == job.bank)
