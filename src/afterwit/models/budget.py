@@ -1,0 +1,84 @@
+"""The daily token cap, and the record of each call."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, func, insert, select, update
+
+from afterwit.records import Result
+from afterwit.settings import Settings
+from afterwit.store import config
+from afterwit.store.database import Database
+from afterwit.store.schema import llm_calls, spend
+
+
+class OverBudget(Exception):
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
+        self.until = until
+
+
+class Spend(Result):
+    """A bank's LLM use today (UTC). `cost` is in US dollars, for the calls whose price is known."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    daily_tokens: int
+
+
+@dataclass
+class Reservation:
+    """Tokens held for a call in flight, so that calls which overlap cannot pass the cap together."""
+
+    db: Database
+    bank: int
+    day: date
+    tokens: int
+    background: bool
+
+    def settle(self, **call: Any) -> None:
+        with self.db.write(None) as conn:
+            self.add(conn, call["input_tokens"] + call["output_tokens"] - self.tokens)
+            conn.execute(insert(llm_calls).values(bank=self.bank, time=self.db.now(), **call))
+
+    def add(self, conn: Connection, tokens: int, *allowed: Any) -> bool:
+        change = update(spend).where(spend.c.bank == self.bank, spend.c.day == self.day, *allowed)
+        background = spend.c.background_tokens + (tokens if self.background else 0)
+        return conn.execute(change.values(tokens=spend.c.tokens + tokens, background_tokens=background)).rowcount == 1
+
+
+def reserve(db: Database, settings: Settings, bank: int, tokens: int, *, background: bool) -> Reservation:
+    held = Reservation(db, bank, db.now().date(), tokens, background)
+    with db.write(None) as conn:
+        own = config.resolve(settings, config.overrides(conn, bank))
+        empty = db.insert(spend).values(bank=bank, day=held.day, tokens=0, background_tokens=0)
+        conn.execute(empty.on_conflict_do_nothing())
+        allowed = [spend.c.tokens + tokens <= own.daily_tokens]
+        if background:
+            allowed.append(spend.c.background_tokens + tokens <= int(own.daily_tokens * (1 - own.gate_share)))
+        if held.add(conn, tokens, *allowed):
+            return held
+    share = "what the gate leaves of " if background else ""
+    raise OverBudget(
+        f"This call would pass {share}the bank's daily cap of {own.daily_tokens:,} tokens. "
+        "Raise its daily_tokens, or AFTERWIT_DAILY_TOKENS.",
+        until=_midnight(held.day) + timedelta(days=1),
+    )
+
+
+def today(db: Database, conn: Connection, settings: Settings, bank: int) -> Spend:
+    totals = select(
+        func.count().label("calls"),
+        func.coalesce(func.sum(llm_calls.c.input_tokens), 0).label("input_tokens"),
+        func.coalesce(func.sum(llm_calls.c.output_tokens), 0).label("output_tokens"),
+        func.sum(llm_calls.c.cost).label("cost"),
+    ).where(llm_calls.c.bank == bank, llm_calls.c.time >= _midnight(db.now().date()))
+    cap = config.resolve(settings, config.overrides(conn, bank)).daily_tokens
+    return Spend(**conn.execute(totals).one()._asdict(), daily_tokens=cap)
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)

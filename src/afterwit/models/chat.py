@@ -1,0 +1,185 @@
+"""Asks a chat model for a typed reply: within the bank's budget, around its quirks, by a deadline."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from afterwit.models import budget, replies
+from afterwit.models.quirks import Quirks
+from afterwit.records import digest
+from afterwit.settings import LLM, Role, Settings
+from afterwit.store import schema as tables
+from afterwit.store.database import Database
+from afterwit.text.tokens import count_tokens, fewest_tokens
+from afterwit.text.unicode import clean, shorten
+
+if TYPE_CHECKING:
+    from afterwit.models.provider import Reply
+
+T = TypeVar("T", bound=BaseModel)
+
+_ROOM_TO_THINK = 4096
+_SMALLEST_CONTEXT = 500  # a lower count of input tokens is a server that does not count
+_FAILURES_BEFORE_REST, _REST = 5, timedelta(seconds=10)
+
+
+class LLMFailed(Exception):
+    """No usable reply. `passing` says that the same call may work later, from `until` if that is known."""
+
+    def __init__(
+        self, reason: str, *, passing: bool = False, partial: bool = False, until: datetime | None = None
+    ) -> None:
+        super().__init__(reason)
+        self.passing, self.partial, self.until = passing, partial, until
+
+
+@dataclass
+class _Health:
+    failures: int = 0
+    reason: str = ""
+    rest_until: datetime | None = None
+
+
+@dataclass
+class Chat:
+    """One piece of work's calls. With a `deadline` (monotonic) someone is waiting; without, it is background."""
+
+    db: Database
+    settings: Settings
+    bank: int
+    deadline: float | None = None
+    calls: int = field(default=0, init=False)
+
+    def ask(
+        self, role: Role, schema: type[T], system: str, user: str, *, max_tokens: int, temperature: float = 0.2
+    ) -> T:
+        turns, enlarged = [system, user], False
+        while True:
+            reply = self._send(role, turns, schema, max_tokens, temperature)
+            self._check_it_was_read(role, turns, reply)
+            try:
+                return replies.read(schema, reply.text, reply.reasoning)
+            except replies.Unreadable as problem:
+                if reply.finish == "content_filter":
+                    raise LLMFailed(f"The {role} refused to answer.") from None
+                if reply.finish == "length":
+                    if enlarged:
+                        raise LLMFailed(f"The {role}'s reply was truncated at {max_tokens} tokens.") from None
+                    max_tokens, enlarged = max_tokens + _ROOM_TO_THINK, True
+                elif len(turns) > 2:
+                    raise LLMFailed(f"The {role}'s reply could not be read: {problem}.") from None
+                else:
+                    repair = f"That reply cannot be used: {problem}. Reply again, with only the JSON object."
+                    turns += [clean(reply.text[:2000]).strip() or "(nothing)", repair]
+
+    def _send(
+        self, role: Role, turns: list[str], schema: type[BaseModel], max_tokens: int, temperature: float
+    ) -> "Reply":
+        from afterwit.models.provider import Failure
+
+        llm = self._llm(role)
+        endpoint = digest(llm.base_url, llm.model)
+        # A gate call with a short deadline says nothing about the patience of background work.
+        health = self.db.cache.setdefault(("health", endpoint, self.deadline is None), _Health())
+        if health.rest_until and self.db.now() < health.rest_until:
+            raise LLMFailed(health.reason, passing=True)
+        known = quirks = self._quirks(endpoint)
+        while True:
+            try:
+                reply = self._request(role, quirks, turns, schema, max_tokens, temperature)
+            except Failure as failure:
+                refused = failure.status in (400, 413, 422)
+                if refused and (adapted := quirks.after(str(failure))):
+                    quirks = adapted
+                    continue
+                reason = _explain(role, llm, str(failure), failure.status)
+                if not refused:
+                    health.failures, health.reason = health.failures + 1, reason
+                    if health.failures >= _FAILURES_BEFORE_REST:
+                        health.rest_until = self.db.now() + _REST
+                raise LLMFailed(reason, passing=not refused) from None
+            health.failures = 0
+            if quirks != known:
+                self._remember(endpoint, quirks)
+            return reply
+
+    def _request(
+        self, role: Role, quirks: Quirks, turns: list[str], schema: type[BaseModel], max_tokens: int, temperature: float
+    ) -> "Reply":
+        """One request, paid for and recorded whatever comes of it."""
+        from afterwit.models import provider
+
+        llm, sent = self._llm(role), sum(map(count_tokens, turns))
+        provider.prepare(llm, quirks)
+        started = time.monotonic()
+        timeout = llm.timeout if self.deadline is None else min(llm.timeout, self.deadline - started)
+        if timeout <= 0:
+            raise LLMFailed(f"The deadline passed before the {role} could be asked.", passing=True)
+        try:
+            held = budget.reserve(
+                self.db, self.settings, self.bank, sent + max_tokens, background=self.deadline is None
+            )
+        except budget.OverBudget as over:
+            raise LLMFailed(str(over), passing=True, until=over.until) from None
+        used: dict[str, object] = {"input_tokens": 0, "output_tokens": 0, "failed": True}
+        self.calls += 1
+        try:
+            reply = provider.request(
+                llm, quirks, turns, schema, temperature=temperature, max_tokens=max_tokens, timeout=timeout
+            )
+            written = reply.output_tokens or count_tokens(reply.text + reply.reasoning)
+            used = {"input_tokens": reply.input_tokens or sent, "output_tokens": written, "failed": False}
+            used["cost"] = reply.cost
+            return reply
+        except provider.Failure as failure:
+            if failure.timed_out:  # the provider may well have charged for it
+                used["input_tokens"] = sent
+            raise
+        finally:
+            held.settle(role=role, model=llm.model, seconds=time.monotonic() - started, **used)
+
+    def _check_it_was_read(self, role: Role, turns: list[str], reply: "Reply") -> None:
+        if _SMALLEST_CONTEXT <= reply.input_tokens < 0.85 * sum(map(fewest_tokens, turns)):
+            raise LLMFailed(
+                f"The {role} read only {reply.input_tokens} of about {sum(map(count_tokens, turns))} tokens. "
+                "Raise the server's context length (in Ollama, num_ctx or OLLAMA_CONTEXT_LENGTH), "
+                "or set AFTERWIT_LLM_CONTEXT_TOKENS to it.",
+                partial=True,
+            )
+
+    def _llm(self, role: Role) -> LLM:
+        llm = self.settings.llm_for(role)
+        if not llm:
+            raise LLMFailed(f"There is no {role}. Set AFTERWIT_LLM_MODEL.")
+        return llm
+
+    def _quirks(self, endpoint: str) -> Quirks:
+        with self.db.read() as conn:
+            stored = conn.scalar(select(tables.quirks.c.quirks).where(tables.quirks.c.endpoint == endpoint))
+        return Quirks.model_validate(stored or {})
+
+    def _remember(self, endpoint: str, quirks: Quirks) -> None:
+        values = {"quirks": quirks.model_dump()}
+        store = self.db.insert(tables.quirks).values(endpoint=endpoint, **values)
+        with self.db.write(None) as conn:
+            conn.execute(store.on_conflict_do_update(index_elements=["endpoint"], set_=values))
+
+
+def warm(settings: Settings) -> None:
+    """Import the SDK now, and not within the first gate call's deadline."""
+    if llm := settings.llm_for("reviewer"):
+        from afterwit.models import provider
+
+        provider.prepare(llm, Quirks())
+
+
+def _explain(role: Role, llm: LLM, failure: str, status: int | None) -> str:
+    if llm.api_key and len(key := llm.api_key.get_secret_value()) >= 8:
+        failure = failure.replace(key, "[key]")  # some providers quote it back
+    setting = {None: "BASE_URL", 401: "API_KEY", 403: "API_KEY", 404: "MODEL and AFTERWIT_LLM_BASE_URL"}.get(status)
+    advice = f" Check AFTERWIT_LLM_{setting}." if setting and "no reply within" not in failure else ""
+    return f"The {role} ({llm.model}) {shorten(clean(failure), 240).rstrip('.')}.{advice}"

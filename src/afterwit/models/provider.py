@@ -1,0 +1,148 @@
+"""One request to a chat model, through pydantic-ai. Slow to import, so only `chat` does, and late."""
+
+import asyncio
+import threading
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, cast
+
+from pydantic import BaseModel
+from pydantic_ai import exceptions, messages
+from pydantic_ai.direct import model_request
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+
+from afterwit.models.quirks import Quirks
+from afterwit.records import as_text
+from afterwit.settings import LLM
+
+# Tags that no reply holds. pydantic-ai would cut at a `<think>` inside a JSON string; `replies` does not.
+_NO_TAGS = ("<\0>", "</\0>")
+_models: dict[tuple[Any, ...], Model] = {}
+_building = threading.Lock()
+
+warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
+
+
+class Failure(Exception):
+    """The request got no reply. `status` is the HTTP status, if it got that far."""
+
+    def __init__(self, message: str, status: int | None = None, *, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.timed_out = status, timed_out
+
+
+@dataclass
+class Reply:
+    text: str
+    reasoning: str
+    finish: str | None
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+def request(
+    llm: LLM,
+    quirks: Quirks,
+    turns: Sequence[str],
+    schema: type[BaseModel],
+    *,
+    temperature: float,
+    max_tokens: int,
+    timeout: float,
+) -> Reply:
+    """`turns` are the system prompt, the user's message, and then the model's and the user's by turns."""
+    body: dict[str, Any] = {"enable_thinking": False} if quirks.disable_thinking else {}
+    settings = ModelSettings(max_tokens=max_tokens, timeout=timeout)
+    if quirks.temperature:
+        settings["temperature"] = temperature
+    model = prepare(llm, quirks)
+    parameters = ModelRequestParameters()
+    if quirks.format == "json_schema" and model.profile.get("supports_json_schema_output"):
+        wanted = OutputObjectDefinition(schema.model_json_schema(), name=schema.__name__, strict=True)
+        parameters = ModelRequestParameters(output_mode="native", output_object=wanted)
+    elif quirks.format == "json_object" and model.system != "anthropic":
+        body["response_format"] = {"type": "json_object"}
+    settings["extra_body"] = body | llm.extra_body
+    call = model_request(model, _messages(turns), model_settings=settings, model_request_parameters=parameters)
+    future = asyncio.run_coroutine_threadsafe(call, _loop())
+    try:
+        return _reply(future.result(timeout))
+    except (TimeoutError, exceptions.ModelTimeoutError):
+        future.cancel()
+        raise Failure(f"gave no reply within {timeout:.3g} s", timed_out=True) from None
+    except exceptions.ModelHTTPError as error:
+        raise Failure(f"answered {error.status_code}: {as_text(error.body)}", error.status_code) from None
+    except exceptions.ModelConnectionError as error:
+        raise Failure(f"cannot be reached: {error.message}") from None
+    except (exceptions.AgentRunError, exceptions.UserError) as error:
+        raise Failure(f"gave no chat completion: {error.message}") from None
+
+
+def _messages(turns: Sequence[str]) -> list[messages.ModelMessage]:
+    system, user, *rest = turns
+    sent: list[messages.ModelMessage] = [
+        messages.ModelRequest([messages.SystemPromptPart(system), messages.UserPromptPart(user)])
+    ]
+    for said, answer in zip(rest[::2], rest[1::2], strict=True):
+        sent.append(messages.ModelResponse([messages.TextPart(said)]))
+        sent.append(messages.ModelRequest([messages.UserPromptPart(answer)]))
+    return sent
+
+
+def _reply(response: messages.ModelResponse) -> Reply:
+    try:
+        cost = float(response.cost().total_price)
+    except (LookupError, ValueError):
+        cost = None
+    usage = response.usage
+    text, reasoning = response.text or "", response.thinking or ""
+    return Reply(text, reasoning, response.finish_reason, usage.input_tokens, usage.output_tokens, cost)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """The SDKs' connections belong to one event loop, and our callers are threads."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="afterwit-llm", daemon=True).start()
+    return loop
+
+
+def prepare(llm: LLM, quirks: Quirks) -> Model:
+    key = (llm.model, llm.base_url, llm.api_key, quirks.max_completion_tokens)
+    with _building:
+        _loop()
+        if key not in _models:
+            _models[key] = _build(llm, quirks)
+        return _models[key]
+
+
+def _build(llm: LLM, quirks: Quirks) -> Model:
+    # Always some key: given none, an SDK would send the one in its own variable to this address.
+    key = llm.api_key.get_secret_value() if llm.api_key else "none"
+    name = cast(str, llm.model)
+    if name.startswith("anthropic:"):
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        address = (llm.base_url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+        anthropic = AsyncAnthropic(api_key=key, base_url=address, max_retries=0)
+        return AnthropicModel(name.removeprefix("anthropic:"), provider=AnthropicProvider(anthropic_client=anthropic))
+
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    client = AsyncOpenAI(api_key=key, base_url=llm.base_url or "https://api.openai.com/v1", max_retries=0)
+    profile = OpenAIModelProfile(
+        supports_json_schema_output=True,
+        thinking_tags=_NO_TAGS,
+        openai_chat_supports_max_completion_tokens=quirks.max_completion_tokens,
+    )
+    return OpenAIChatModel(name, provider=OpenAICompatibleProvider("compatible", openai_client=client), profile=profile)

@@ -1,0 +1,27 @@
+"""What an endpoint will not accept, learned from its errors and never from the model's name."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel
+
+_ABOUT_FORMAT = re.compile(r"response.format|json.schema|json.object|json mode|output.format|structured.output", re.I)
+
+
+class Quirks(BaseModel, frozen=True):
+    format: Literal["json_schema", "json_object", "prompt"] = "json_schema"
+    temperature: bool = True
+    max_completion_tokens: bool = False
+    disable_thinking: bool = False
+
+    def after(self, refusal: str) -> "Quirks | None":
+        """What to try after a 400 or 422 that said this, or None if it is about something else."""
+        if self.temperature and "temperature" in refusal:
+            return self.model_copy(update={"temperature": False})
+        if not self.max_completion_tokens and "max_completion_tokens" in refusal:
+            return self.model_copy(update={"max_completion_tokens": True})
+        if not self.disable_thinking and "enable_thinking" in refusal:
+            return self.model_copy(update={"disable_thinking": True})
+        if self.format != "prompt" and _ABOUT_FORMAT.search(refusal):
+            return self.model_copy(update={"format": "json_object" if self.format == "json_schema" else "prompt"})
+        return None

@@ -1,0 +1,54 @@
+"""Finds the JSON in a model's reply, and holds it to the schema."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from afterwit.records import explain
+from afterwit.text.unicode import clean
+
+T = TypeVar("T", bound=BaseModel)
+
+_FENCED = re.compile(r"```(?:json)?\s*(.*)```", re.DOTALL | re.IGNORECASE)
+_END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
+
+
+class Unreadable(ValueError):
+    pass
+
+
+def read(schema: type[T], text: str, reasoning: str = "") -> T:
+    if not text.strip():
+        # Some servers put the answer among the reasoning. Part of that field would be only a thought.
+        found = _json(reasoning)
+        if found is None:
+            raise Unreadable("it is empty" + (", but for its reasoning" if reasoning else ""))
+    else:
+        found = next((value for value in map(_json, _candidates(text)) if value is not None), None)
+        if found is None:
+            raise Unreadable("it is not JSON")
+    try:
+        return schema.model_validate(clean(found))
+    except ValidationError as error:
+        raise Unreadable(explain(error)) from None
+
+
+def _candidates(text: str) -> list[str]:
+    """The whole reply comes first, because valid JSON may hold `</think>` in a string."""
+    fenced = _FENCED.fullmatch(text.strip())
+    whole = [text, fenced[1]] if fenced else [text]
+    if end := _END_OF_THOUGHT.search(text):
+        text = text[end.end() :]
+    elif text.lstrip().startswith("<think"):
+        return whole
+    fenced = _FENCED.search(text)
+    return [*whole, text, fenced[1] if fenced else text[text.find("{") : text.rfind("}") + 1]]
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
