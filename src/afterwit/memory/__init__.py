@@ -1,0 +1,1 @@
+"""Retain, recall, lessons and guidance."""

@@ -1,0 +1,50 @@
+"""What the app should read before it answers."""
+
+from typing import Any
+
+from afterwit.context import Context
+from afterwit.memory import embedding, lessons
+from afterwit.memory.facts import Fact
+from afterwit.memory.lessons import Lesson
+from afterwit.memory.recall import Tier
+from afterwit.memory.relevant import relevant
+from afterwit.records import Result
+from afterwit.templates import render
+from afterwit.text.tokens import count_tokens
+from afterwit.text.unicode import language
+
+_NOTE_TOKENS = 600
+
+
+class Guidance(Result):
+    """`text` is ready for a prompt, and is empty when there is nothing to say."""
+
+    text: str
+    facts: list[Fact]
+    notes: list[Lesson]
+    examples: list[Lesson] = []
+    route: str | None = None
+    trace_id: str
+    tier: Tier
+    notice: str | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def gather(ctx: Context, query: str, user: str | None, conversation: str | None) -> dict[str, Any]:
+    """The fields of a `Guidance`, but for its trace."""
+    if encoder := ctx.encoder.get():
+        embedding.catch_up(ctx, encoder)
+    facts = [hit.fact for hit in relevant(ctx, encoder, query, user, conversation)]
+    with ctx.read() as conn:
+        approved = lessons.listed(ctx, conn, "approved", "note")
+    notes: list[Lesson] = []
+    room = _NOTE_TOKENS
+    for note in reversed(approved):
+        if count_tokens(note.text) <= room or not notes:
+            notes.append(note)
+            room -= count_tokens(note.text)
+    text = render("memory/guidance.jinja", facts=facts, notes=notes, chinese=language(query) == "zh")
+    tier = "local" if encoder else "keywords"
+    return {"text": text, "facts": facts, "notes": notes, "tier": tier, "notice": ctx.encoder.problem}

@@ -1,0 +1,1 @@
+"""The trace record, its storage, and readers for logs."""

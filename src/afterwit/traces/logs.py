@@ -1,0 +1,136 @@
+"""Reads an app's log into traces."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from afterwit.errors import InvalidInput
+from afterwit.records import Result, as_text, digest
+from afterwit.text.unicode import clean, shorten
+from afterwit.traces import fields, rows
+from afterwit.traces.messages import from_messages
+from afterwit.traces.record import Feedback, Message, Trace
+
+_REMEMBERED_MESSAGES = 20
+
+
+class Problem(Result):
+    """A row that was skipped, or that was read without one of its values."""
+
+    line: int
+    message: str
+    skipped: bool
+
+
+@dataclass
+class Run:
+    line: int
+    trace: Trace
+    feedback: Feedback | None
+
+
+@dataclass
+class Log:
+    runs: list[Run] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    ignored: set[str] = field(default_factory=set)  # columns and keys that name no field
+
+
+def read(raw: bytes, name: str, encoding: str = "utf-8") -> Log:
+    log = Log()
+    try:
+        for row in rows.split(raw, encoding):
+            try:
+                log.runs.append(_run(row, log))
+            except (InvalidInput, RecursionError) as error:
+                log.problems.append(Problem(line=row.line, message=clean(str(error)), skipped=True))
+    except InvalidInput as error:
+        raise InvalidInput(clean(f"{name} {error}")) from None
+    if not log.runs:
+        why = "".join(f" Line {problem.line}: {problem.message.rstrip('.')}." for problem in log.problems[:3])
+        raise InvalidInput(f"{name} holds no run that can be read.{why}")
+    _name_runs(log.runs)
+    _add_history(log.runs)
+    return log
+
+
+def _run(row: rows.Row, log: Log) -> Run:
+    if row.problem or not isinstance(row.value, dict):
+        raise InvalidInput(row.problem or "it is not a JSON object")
+    keys = list(row.value)
+    found = fields.match(keys)
+    log.ignored |= {clean(key) for index, key in enumerate(keys) if key and index not in found.values()}
+    data = {name: row.value[keys[index]] for name, index in found.items()}
+
+    def leave_out(message: str) -> None:
+        log.problems.append(Problem(line=row.line, message=clean(message), skipped=False))
+
+    for name in ("user", "conversation", "time", "confidence"):
+        if fields.is_blank(data.get(name)):
+            data.pop(name, None)
+    for name in ("messages", "steps", "metadata", "aliases"):
+        if isinstance(data.get(name), str):
+            try:
+                data[name] = json.loads(data[name])
+            except ValueError:
+                raise InvalidInput(f"{name} is not valid JSON") from None
+    if "time" in data and (written := data.pop("time")) and not data.setdefault("time", fields.time(written)):
+        leave_out(f"the time {shorten(as_text(written), 40)!r} was left out; write it year first, as 2026-03-01 14:30")
+    feedback = _feedback(data, leave_out)
+    return Run(row.line, parse(data), feedback)
+
+
+def _feedback(data: dict[str, Any], leave_out: Any) -> Feedback | None:
+    written, comment = data.pop("rating", None), data.pop("comment", None)
+    if isinstance(written, dict):
+        comment = written.get("comment") or written.get("content") or comment
+        written = written.get("rating")
+    if fields.is_blank(written):
+        return None
+    if rating := fields.rating(written):
+        return Feedback.parse({"rating": rating, "comment": as_text(comment) or None})
+    leave_out(f"the rating {shorten(as_text(written), 40)!r} was left out; write like or dislike")
+    return None
+
+
+def parse(data: Trace | dict[str, Any]) -> Trace:
+    """A trace from our own shape, or from an object with `messages`."""
+    if isinstance(data, dict) and data.get("messages") is not None:
+        messages = data["messages"]
+        told = from_messages(messages)
+        if data.get("output") and as_text(data["output"]) != told["output"]:  # a request, and its reply beside it
+            told = from_messages([*messages, {"role": "assistant", "content": data["output"]}])
+        data = data | {name: value for name, value in told.items() if value}
+    trace = Trace.parse(data.model_dump() if isinstance(data, Trace) else data)
+    if not (trace.input.strip() or trace.output.strip() or trace.steps):
+        raise InvalidInput("it has no input, output, steps or messages")
+    return trace
+
+
+def _name_runs(runs: list[Run]) -> None:
+    """Give each run an id that a second reading gives it again. Rows that are alike stay apart."""
+    seen: Counter[str] = Counter()
+    contents: dict[str, str] = {}
+    for run in runs:
+        content = digest(run.trace.model_dump(mode="json", exclude_defaults=True))
+        if not run.trace.id:
+            seen[content] += 1
+            run.trace.id = digest(content, seen[content])[:12]
+        elif contents.setdefault(run.trace.id, content) != content:
+            run.trace.id = apart(run.trace.id, content)
+
+
+def apart(name: str, content: str) -> str:
+    """An id for a run whose own id already stands for a different one."""
+    return f"{name[:480]}~{content[:6]}"
+
+
+def _add_history(runs: list[Run]) -> None:
+    """Rows of one conversation are its turns."""
+    said: dict[tuple[str | None, str], list[Message]] = {}
+    for trace in (run.trace for run in runs):
+        if trace.conversation and not trace.history and not any(step.kind == "user" for step in trace.steps):
+            earlier = said.setdefault((trace.user, trace.conversation), [])
+            trace.history = earlier[-_REMEMBERED_MESSAGES:]
+            earlier += [Message(role="user", content=trace.input), Message(role="assistant", content=trace.output)]

@@ -1,0 +1,128 @@
+"""Stores traces. Whatever shares an id or an alias merges into one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, select, update
+
+from afterwit.context import Context
+from afterwit.errors import NotFound
+from afterwit.records import new_id
+from afterwit.store import provenance
+from afterwit.store.schema import aliases, reviews, traces
+from afterwit.traces.record import Feedback, Rating, Trace
+
+_SETTLE_SECONDS = 2  # a run that only the gate has seen is likely to be submitted next
+
+
+@dataclass(frozen=True)
+class Stored:
+    row: int
+    id: str
+    trace: Trace
+    version: int
+    submitted: bool
+    rating: Rating | None
+    comment: str | None
+    given: list[str]
+
+
+def _stored(row: Row[*tuple[Any, ...]]) -> Stored:
+    trace = Trace.model_validate({"time": row.created_at, **row.body, "id": row.name})
+    return Stored(row.id, row.name, trace, row.version, row.submitted, row.rating, row.comment, row.given)
+
+
+def by_row(conn: Connection, row: int) -> Stored | None:
+    found = conn.execute(select(traces).where(traces.c.id == row)).first()
+    return _stored(found) if found else None
+
+
+def _rows(ctx: Context, conn: Connection, names: list[str]) -> list[Row[*tuple[Any, ...]]]:
+    named = select(aliases.c.trace).where(aliases.c.bank == ctx.bank, aliases.c.alias.in_(names))
+    return list(conn.execute(select(traces).where(traces.c.id.in_(named)).order_by(traces.c.id)))
+
+
+def find(ctx: Context, conn: Connection, name: str) -> Stored | None:
+    return next(map(_stored, _rows(ctx, conn, [name])), None)
+
+
+def get(ctx: Context, conn: Connection, name: str) -> Stored:
+    if stored := find(ctx, conn, name):
+        return stored
+    raise NotFound(f"There is no trace {name!r}.")
+
+
+def save(
+    ctx: Context, conn: Connection, trace: Trace, *, submitted: bool, given: list[str] | None = None
+) -> tuple[int, str, bool]:
+    """Merge `trace` into what is known of its run, and queue a review if that changed anything.
+
+    Returns the row, the id, and whether it changed.
+    """
+    names = [trace.id or new_id(), *trace.aliases]
+    body = trace.model_dump(mode="json", exclude_defaults=True, exclude={"id", "aliases"})
+    known = _rows(ctx, conn, names)
+    if not known:
+        empty = {"body": {}, "given": [], "submitted": False, "version": 0, "created_at": ctx.db.now()}
+        row = ctx.add(conn, traces, [], name=names[0], **empty)
+        known = list(conn.execute(select(traces).where(traces.c.id == row)))
+    first, *others = known
+    values = _merged(known, body, submitted, given or [])
+    for other in others:
+        _absorb(ctx, conn, first.id, other.id)
+    rows = [{"bank": ctx.bank, "alias": name, "trace": first.id} for name in dict.fromkeys(names)]
+    conn.execute(ctx.db.insert(aliases).on_conflict_do_nothing(), rows)
+
+    changed = bool(others) or any(values[name] != getattr(first, name) for name in ("body", "submitted"))
+    if changed or values["given"] != first.given:
+        conn.execute(update(traces).where(traces.c.id == first.id).values(version=first.version + changed, **values))
+    if changed and trace.user:
+        ctx.cite(conn, traces, first.id, [("user", trace.user)])
+    if changed and (values["submitted"] or "output" in values["body"]):
+        ctx.enqueue(conn, "review", first.id, delay=0 if values["submitted"] else _SETTLE_SECONDS)
+    return first.id, first.name, changed
+
+
+def _merged(known: list[Any], body: dict[str, Any], submitted: bool, given: list[str]) -> dict[str, Any]:
+    # The app's own account of a run beats what guidance and the gate saw of it.
+    accounts = sorted([*((row.submitted, row.body) for row in known), (submitted, body)], key=lambda pair: pair[0])
+    merged: dict[str, Any] = {}
+    for _, account in accounts:
+        steps = {step["id"]: step for step in [*merged.get("steps", []), *account.get("steps", [])]}
+        metadata = merged.get("metadata", {}) | account.get("metadata", {})
+        merged |= account | ({"steps": list(steps.values())} if steps else {})
+        merged |= {"metadata": metadata} if metadata else {}
+    rated = next((row for row in known if row.rating), known[0])
+    return {
+        "body": merged,
+        "submitted": accounts[-1][0],
+        "given": list(dict.fromkeys([*(name for row in known for name in row.given), *given])),
+        "rating": rated.rating,
+        "comment": rated.comment,
+    }
+
+
+def _absorb(ctx: Context, conn: Connection, kept: int, gone: int) -> None:
+    ctx.remove(conn, reviews, conn.scalars(select(reviews.c.id).where(reviews.c.trace == gone)))
+    conn.execute(update(aliases).where(aliases.c.trace == gone).values(trace=kept))
+    provenance.move(ctx.db, conn, ctx.bank, traces, gone, kept)
+    conn.execute(delete(traces).where(traces.c.id == gone))
+
+
+def names(conn: Connection, row: int) -> list[str]:
+    return list(conn.scalars(select(aliases.c.alias).where(aliases.c.trace == row).order_by(aliases.c.alias)))
+
+
+def rate(ctx: Context, conn: Connection, name: str, feedback: Feedback) -> bool:
+    """Record a like or a dislike, which reopens the review. Returns whether it was news."""
+    stored = get(ctx, conn, name)
+    if (stored.rating, stored.comment) == (feedback.rating, feedback.comment):
+        return False
+    conn.execute(update(traces).where(traces.c.id == stored.row).values(**feedback.model_dump()))
+    reopen(ctx, conn, stored.row)
+    return True
+
+
+def reopen(ctx: Context, conn: Connection, row: int, delay: float = 0) -> None:
+    conn.execute(update(traces).where(traces.c.id == row).values(version=traces.c.version + 1))
+    ctx.enqueue(conn, "review", row, delay=delay)
