@@ -1,0 +1,192 @@
+"""Holds each figure of a draft against the figures in its references."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from afterwit.gate import arithmetic, language
+from afterwit.gate.claims import Claim, Fault
+from afterwit.gate.evidence import Evidence, Given, around, speaks_for_user, words
+from afterwit.text import asks
+from afterwit.text.figures import Figure, figures
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import language as language_of
+
+# Numbering, as in "step 2", "[1]" and 第3, counts nothing.
+_LABEL = re.compile(
+    r"(?:\b(?:step|option|passages?|item|choice|part|point|source)s? ?#?(?:\d+,? (?:and |& )?)*|[\[第#])$", re.I
+)
+_DENIED = re.compile(r"(?:\bnot|n't|rather than|instead of|不是|而非|并非)(?: \w+)?\W*$", re.IGNORECASE)
+_MONEY_FIELD = re.compile("amount|total|balance|金额|余额|总价", re.IGNORECASE)
+_SMALL_COUNT = 10
+
+
+@dataclass
+class FigureCheck:
+    question: str
+    evidence: Evidence
+    earlier: Sequence[Figure]  # what the app has said before, latest first: operands, but never support
+
+    def __post_init__(self) -> None:
+        self._asked = words(self.question)
+
+    def faults(self, claims: list[Claim]) -> Iterator[Fault]:
+        every = [(claim, figure) for claim in claims for figure in claim.figures if _is_stated(claim, figure)]
+        support = [self._support(claim, figure) for claim, figure in every]
+        sound = [
+            bool(found) or self._known(claim, figure) for (claim, figure), found in zip(every, support, strict=True)
+        ]
+        for index, (claim, figure) in enumerate(every):
+            label = around(claim.text, figure, claim.figures)
+            if support[index]:
+                rival = self._outweighed(claim, figure, label, support[index])
+            elif sound[index]:
+                continue
+            else:
+                nearest = sorted((other for other in range(len(every)) if sound[other]), key=lambda i: abs(i - index))
+                if self._derived(claim, figure, [every[other][1] for other in nearest]):
+                    sound[index] = True
+                    continue
+                rival = self._rival(claim, figure, label, first=index == 0)
+                if not rival and not _is_small_count(figure):
+                    yield Fault(claim, figure.start, figure.end, "unsupported", figure.kind)
+            if rival:
+                yield Fault(claim, figure.start, figure.end, "contradicted", figure.kind, rival.statement)
+
+    def _support(self, claim: Claim, figure: Figure) -> list[Given]:
+        roughly = figure.written and language.ROUGHLY.search(claim.plain[max(0, figure.start - 15) : figure.end + 3])
+        return [
+            given
+            for given in self.evidence.given
+            if figure.agrees(given.figure) or (roughly and _is_near(figure, given.figure))
+            if given.rank or not claim.asserts or speaks_for_user(given, claim.plain)
+        ]
+
+    def _known(self, claim: Claim, figure: Figure) -> bool:
+        if figure.kind == "id":
+            return self.evidence.mentions(figure.value)
+        if figure.kind != "number":
+            return False
+        digits = claim.plain[figure.start : figure.end]
+        ends_an_id = len(digits) >= 4 and any(
+            given.figure.kind == "id" and given.figure.value.endswith(digits) for given in self.evidence.given
+        )
+        return ends_an_id or figure.value in self.evidence.counts
+
+    def _derived(self, claim: Claim, figure: Figure, in_draft: list[Figure]) -> bool:
+        sums_up = language.SUMS_UP.search(f"{claim.plain} {self.question}")
+        asked = [each for each in figures(self.question) if not figure.agrees(each)]
+        if figure.decimals >= 2 or sums_up:
+            near = [given for given in self.evidence.given if given.statement.words & (claim.words | self._asked)]
+            given = [each.figure for each in near or self.evidence.given if each.figure.kind != "id"]
+            earlier = [each for each in self.earlier if not figure.agrees(each)]
+            return arithmetic.follows(figure, [*in_draft, *asked, *earlier, *given], self.evidence.columns)
+        # With no word of a sum, a round figure must follow from its own sentence or the question.
+        beside = [each for each in in_draft if each in claim.figures]
+        prices = [given.figure for given in self.evidence.given if given.figure.kind == "money"] if asked else []
+        return arithmetic.follows(figure, [*beside, *asked], []) or any(
+            arithmetic.follows(figure, [price, *asked], []) for price in prices[:20] if figure.kind == "money"
+        )
+
+    def _comparable(self, claim: Claim, figure: Figure) -> list[Given]:
+        """Trusted figures that this one could be a changed copy of. One that the claim also gives is not."""
+        return [
+            given
+            for given in self.evidence.given
+            if given.rank and _same_sort(figure, given)
+            if not any(each.agrees(given.figure) for each in claim.figures)
+        ]
+
+    def _affinity(self, claim: Claim, near: frozenset[str], given: Given) -> float:
+        """How plainly `given` is about the same thing. A claim with no subject has the question's."""
+        wider = claim.words | self._asked if not claim.words or claim.words & self._asked else claim.words
+        return len(near & given.words) + len(wider & given.statement.words) / 2
+
+    def _rival(self, claim: Claim, figure: Figure, label: str, first: bool) -> Given | None:
+        near, candidates = words(label), self._comparable(claim, figure)
+        if figure.kind == "number":  # a bare number is compared only with one that counts the same thing
+            counted = (
+                set(terms(claim.plain[figure.end : figure.end + 16])[:1]) if figure.value <= _SMALL_COUNT else near
+            )
+            candidates = [given for given in candidates if (counted or self._asked) & given.words]
+        if not candidates:
+            return None
+        best = max(
+            candidates,
+            key=lambda given: (self._affinity(claim, near, given) > 0, given.rank, self._affinity(claim, near, given)),
+        )
+        if self._affinity(claim, near, best) > 0:
+            return best
+        # No word in common. But a fact was found for this question, and words cannot match across languages.
+        answers = first and best.figure.kind == figure.kind
+        foreign = len(candidates) == 1 and language_of(best.statement.text) != language_of(claim.text)
+        same_ask = len(candidates) == 1 and not near and asks.aspect(label) == asks.aspect(best.label)
+        return best if answers and (best.statement.reference.fact or foreign or same_ask) else None
+
+    def _outweighed(self, claim: Claim, figure: Figure, label: str, support: list[Given]) -> Given | None:
+        """The figure is in the references, but for another thing, or on a lower authority than a different one."""
+        near = words(label) or self._asked
+        if figure.kind in ("id", "number") or any(given.statement.is_data for given in support):
+            return None
+        strength, rank = (
+            max(self._affinity(claim, near, given) for given in support),
+            max(each.rank for each in support),
+        )
+        elsewhere = not any(near & given.words for given in support)
+        for given in sorted(self._comparable(claim, figure), key=lambda given: -self._affinity(claim, near, given)):
+            shared, affinity = near & given.words, self._affinity(claim, near, given)
+            if given.statement.is_data or not shared or given.rank < rank:
+                continue
+            if not rank:  # a user's own figure yields only to one for the very same thing
+                if near <= given.statement.words and claim.asserts:
+                    return given
+            elif given.rank > rank:
+                if affinity >= strength - 0.5:
+                    return given
+            elif (
+                elsewhere
+                and affinity > strength
+                and len(shared) * 2 >= len(near)
+                and all(each.words for each in support)
+            ):
+                return given
+        return None
+
+
+def _is_stated(claim: Claim, figure: Figure) -> bool:
+    before = claim.plain[: figure.start]
+    if _DENIED.search(before[-30:]) or (language.EXAMPLE.search(before[-40:]) and not claim.asserts):
+        return False
+    if figure.kind == "id":
+        return not language.EXAMPLE.search(before[-60:])
+    return not (figure.kind == "number" and _LABEL.search(before[-30:]))
+
+
+def _is_small_count(figure: Figure) -> bool:
+    return figure.kind == "number" and figure.value <= _SMALL_COUNT and not figure.decimals
+
+
+def _is_near(figure: Figure, other: Figure) -> bool:
+    return (
+        other.written is not None
+        and other.kind == figure.kind
+        and abs(figure.value - other.value) <= 0.06 * other.value
+    )
+
+
+def _same_sort(figure: Figure, given: Given) -> bool:
+    other = given.figure
+    if figure.kind == other.kind == "id":
+        return _shape(figure.value) == _shape(other.value)
+    if figure.kind == other.kind:
+        return True
+    # Data keeps the unit in the field's name, if anywhere.
+    if other.kind != "number" or figure.written is None:
+        return False
+    if figure.kind == "money":
+        return asks.aspect(given.label) == "price" or bool(_MONEY_FIELD.search(given.label))
+    return any(each.kind == figure.kind for word in re.split(r"[\W_]+", given.label) for each in figures(f"2 {word}"))
+
+
+def _shape(letters: str) -> str:
+    return re.sub(r"\d", "0", letters)

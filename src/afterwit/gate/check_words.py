@@ -1,0 +1,116 @@
+"""Holds a draft's names and claims against its references."""
+
+import re
+from collections.abc import Iterator
+
+from afterwit.gate import language
+from afterwit.gate.claims import Claim, Fault
+from afterwit.gate.evidence import RANKS, Evidence, Statement, clauses, words
+from afterwit.models.encoder import Encoder
+from afterwit.text.tokens import STOP_WORDS, terms
+from afterwit.text.unicode import HAN
+from afterwit.text.unicode import language as language_of
+
+_CAPITALISED = re.compile(
+    r"(?<![A-Za-z\d'_#@/.-])[A-Z][A-Za-z]+(?: (?:of |de |& )?[A-Z][A-Za-z]+)*(?![A-Za-z\d_@]|-\d)"
+)
+_CHINESE_NAME = re.compile(
+    rf"《([^》]{{1,30}})》|(?:由|在|到|从|找|联系|通过|使用|位于|是|用|走|发)"
+    rf"((?:(?![由在到从找是的和或])[{HAN}]){{2,5}}?(?:公司|集团|银行|医院|大学|快递|物流|大厦|机场|[省市]|经理|先生|女士|医生))"
+)
+_AFTER_WORD = re.compile(rf"(?:[a-z\d]|[a-z],) ?$|[{HAN}] ?$")
+_CALENDAR = re.compile(r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|AM|PM|ID|IDs|OK|USD)$")
+
+_COVERED = 0.4  # of a claim's words; with fewer, its meaning is compared
+_SAME_MEANING = 0.5
+_NEAREST = 6
+
+
+def names(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
+    """Names that no reference has. A heading or a label is capitalised without being one."""
+    if language.is_question(claim.plain) or language.EXAMPLE.search(claim.plain):
+        return
+    written = {language_of(reference.text) for reference in evidence.references if reference.source != "user"}
+    if language_of(claim.text) not in written:
+        return  # a name in another script cannot be matched
+    spans = [
+        match.span()
+        for match in _CAPITALISED.finditer(claim.plain)
+        if _AFTER_WORD.search(claim.plain[max(0, match.start() - 3) : match.start()])
+        if not _CALENDAR.match(match[0]) and not claim.plain[match.end() :].lstrip("* ").startswith(":")
+    ]
+    spans += [match.span(match.lastindex or 0) for match in _CHINESE_NAME.finditer(claim.plain)]
+    for start, end in spans:
+        name = claim.plain[start:end]
+        if any(figure.start <= start < figure.end for figure in claim.figures) or name.lower() in STOP_WORDS:
+            continue
+        # The first term tells 顺丰快递 from 圆通快递; in English any shared word is taken as the same name.
+        parts = terms(name)[:1] if language_of(name) == "zh" else terms(name)
+        if parts and evidence.vocabulary.isdisjoint(parts):
+            closest = _closest(claim.words - words(name), evidence)
+            yield Fault(claim, start, end, "unsupported", "name", closest)
+
+
+def _closest(wanted: frozenset[str], evidence: Evidence) -> Statement | None:
+    best = max(_trusted(evidence), key=lambda statement: len(wanted & statement.words), default=None)
+    return best if best and wanted and len(wanted & best.words) * 2 >= len(wanted) else None
+
+
+def _trusted(evidence: Evidence) -> list[Statement]:
+    return [statement for statement in evidence.statements if statement.reference.source != "user"]
+
+
+def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
+    """A clause that says what a reference says, but with the "not" added or dropped."""
+    if not claim.asserts:
+        return
+    for start, end in clauses(claim.plain):
+        clause = claim.plain[start:end]
+        said, denied = _polarity(clause)
+        if len(said) < 2 or language.CONDITION.search(clause):
+            continue
+        matches: list[tuple[int, bool, Statement]] = []
+        for statement in _trusted(evidence):
+            if not words(clause) & statement.words or language.is_question(statement.text):
+                continue
+            for first, last in statement.clauses:
+                given, negative = _polarity(statement.text[first:last])
+                shared = len(said & given)
+                if negative == denied and shared >= 0.6 * len(said):
+                    matches.append((RANKS[statement.reference.source], True, statement))
+                elif shared >= max(0.75 * len(said), 0.6 * len(given)) and not language.CONDITION.search(
+                    statement.text
+                ):
+                    matches.append((RANKS[statement.reference.source], False, statement))
+        if matches and not (best := max(matches, key=lambda match: match[:2]))[1]:
+            stripped = clause.strip(" ,;，；.。")
+            at = start + clause.index(stripped)
+            yield Fault(claim, at, at + len(stripped), "contradicted", "negation", best[2])
+
+
+def _polarity(clause: str) -> tuple[frozenset[str], bool]:
+    affirmed, count = language.NEGATION.subn("", clause.replace("’", "'"))
+    return frozenset(terms(affirmed)), count > 0
+
+
+def uncovered(claims: list[Claim], question: str, evidence: Evidence, encoder: Encoder | None) -> Iterator[Fault]:
+    """Claims whose words, and whose meaning, are in no reference."""
+    statements = _trusted(evidence)
+    known = frozenset().union(*(statement.words for statement in statements))
+    languages = {language_of(statement.text) for statement in statements}
+    asked = words(question)
+    doubtful = [
+        claim
+        for claim in claims
+        if claim.asserts and len(own := claim.words - asked) >= (3 if language_of(claim.text) == "en" else 6)
+        if len(own & known) < _COVERED * len(own) and not claim.figures
+    ]
+    for claim in doubtful:
+        if encoder:
+            wanted = claim.words | asked
+            nearest = sorted(statements, key=lambda statement: -len(wanted & statement.words))[:_NEAREST]
+            vector, *others = encoder.encode([claim.text, *(f"{s.reference.topic} {s.text}" for s in nearest)])
+            if any(vector @ other >= _SAME_MEANING for other in others):
+                continue
+        if language_of(claim.text) in languages or (encoder and len(statements) <= _NEAREST):
+            yield Fault(claim, 0, len(claim.text), "unsupported", "claim")

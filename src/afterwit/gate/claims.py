@@ -1,0 +1,57 @@
+"""A draft's sentences, and the faults that can be found in one."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from afterwit.gate import language
+from afterwit.gate.evidence import Statement, words
+from afterwit.text.figures import Figure, figures
+from afterwit.text.sentences import sentences
+from afterwit.text.unicode import plain
+
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+
+
+@dataclass
+class Claim:
+    start: int
+    text: str
+
+    @cached_property
+    def plain(self) -> str:
+        return plain(self.text)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words(self.text)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return figures(self.text)
+
+    @cached_property
+    def asserts(self) -> bool:
+        return not language.is_question(self.plain) and not language.is_talk(self.plain)
+
+
+def claims(draft: str) -> list[Claim]:
+    prose = _CODE.sub(lambda block: "\n" * len(block[0]), draft)
+    return [Claim(start, draft[start:end]) for start, end in sentences(prose)]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`start` and `end` are within the claim. `about` is a kind of figure, or `name`, `negation` or `claim`."""
+
+    claim: Claim
+    start: int
+    end: int
+    kind: Literal["contradicted", "unsupported"]
+    about: str
+    evidence: Statement | None = None
+
+    @property
+    def text(self) -> str:
+        return self.claim.text[self.start : self.end]

@@ -1,0 +1,194 @@
+"""References, read into statements and figures that a draft can be held against."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+from afterwit.gate import language
+from afterwit.memory.recall import Hit
+from afterwit.records import as_text
+from afterwit.text import asks
+from afterwit.text.figures import Figure, figures
+from afterwit.text.sentences import sentences
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import clean, plain, shorten
+
+Source = Literal["context", "system_prompt", "tool", "answer", "owner", "app", "user"]
+
+# Whose word counts: the call's own references, an inbox answer, the owner's other facts, the app's, a user's.
+RANKS: dict[Source, int] = {"context": 4, "system_prompt": 4, "tool": 4, "answer": 3, "owner": 2, "app": 1, "user": 0}
+_CLAUSE_END = re.compile(r"[;；，]|,(?!\d{3})|\b(?:but|while|whereas|however)\b|但是?|而(?!且)")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True)
+class Reference:
+    text: str
+    source: Source
+    fact: Hit | None = None
+
+    @classmethod
+    def of_fact(cls, hit: Hit) -> "Reference":
+        answered = hit.fact.authority == "owner" and "lesson" in hit.fact.metadata
+        return cls(hit.fact.text, "answer" if answered else hit.fact.authority, hit)
+
+    @property
+    def topic(self) -> str:
+        return (self.fact and self.fact.fact.context) or ""
+
+
+def words(text: str) -> frozenset[str]:
+    """The terms that say what a text is about. Asking words ("close", "cost") and figures do not."""
+    return frozenset(terms(asks.subject(text)))
+
+
+@dataclass(eq=False)
+class Statement:
+    """A sentence, or one record of data."""
+
+    text: str
+    reference: Reference
+    is_data: bool = False
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words(f"{self.reference.topic} {self.text}")
+
+    @cached_property
+    def clauses(self) -> list[tuple[int, int]]:
+        return clauses(self.text)
+
+
+def clauses(text: str) -> list[tuple[int, int]]:
+    cuts = [0, *(match.end() for match in _CLAUSE_END.finditer(text)), len(text)]
+    return list(pairwise(cuts))
+
+
+def around(text: str, figure: Figure, others: list[Figure]) -> str:
+    """The clause that a figure stands in. "A takes 3 days and B 5" is cut at the "and"."""
+    start, end = next(span for span in clauses(text) if span[0] <= figure.start < span[1])
+    end = max(end, figure.end)
+    for other in others:
+        if other.kind == figure.kind and start <= other.start < figure.start:
+            joint = re.search(r"\b(?:and|or)\b(?= [^\d])|[、和]", text[other.end : figure.start])
+            start = other.end + joint.end() if joint else start
+        elif other.kind == figure.kind and figure.end <= other.start < end:
+            joint = re.search(r"\b(?:and|or)\b(?= [^\d])|[、和]", text[figure.end : other.start])
+            end = figure.end + joint.start() if joint else end
+    return text[start:end]
+
+
+@dataclass(eq=False)
+class Given:
+    """A figure in a reference. `label` is its clause, or its field's name."""
+
+    figure: Figure
+    statement: Statement
+    label: str
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words(f"{self.statement.reference.topic} {self.label}")
+
+    @property
+    def rank(self) -> int:
+        return RANKS[self.statement.reference.source]
+
+
+@dataclass
+class Evidence:
+    """All that a draft may rest on. It grows as a run goes on."""
+
+    references: list[Reference] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    given: list[Given] = field(default_factory=list)
+    columns: list[list[float]] = field(default_factory=list)  # one field's values down a list, which may be summed
+    counts: set[int] = field(default_factory=set)  # how many of something the data holds
+    vocabulary: set[str] = field(default_factory=set)
+    _texts: list[str] = field(default_factory=list)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether there is anything to check against. What users say is not that."""
+        return any(reference.source != "user" for reference in self.references)
+
+    def add(self, reference: Reference) -> None:
+        if not reference.text.strip() or reference in self.references:
+            return
+        self.references.append(reference)
+        data = _parse(reference.text)
+        text = f"{reference.topic} {reference.text if data is None else as_text(data)}"
+        self._texts.append(plain(text).casefold())
+        self.vocabulary.update(terms(text), terms(_CAMEL.sub(" ", text)) if data is not None else ())
+        if data is not None:
+            self._add_data(data, [], reference)
+            return
+        for start, end in sentences(reference.text):
+            statement = Statement(reference.text[start:end], reference)
+            self.statements.append(statement)
+            found = figures(statement.text)
+            self.given += [Given(figure, statement, around(statement.text, figure, found)) for figure in found]
+
+    def mentions(self, letters: str) -> bool:
+        """Whether an identifier, or the end of one, stands anywhere, however it is punctuated."""
+        pattern = re.compile(r"[\W_]{0,3}".join(map(re.escape, letters[:300])) + r"(?![a-z\d])")
+        return any(pattern.search(text) for text in self._texts)
+
+    def _add_data(self, data: Any, path: list[str], reference: Reference) -> None:
+        members = list(data.items() if isinstance(data, dict) else (("", item) for item in data))
+        nested = [(key, value) for key, value in members if isinstance(value, dict | list)]
+        fields = [(key or "".join(path[-1:]), value) for key, value in members if not isinstance(value, dict | list)]
+        record = Statement(
+            shorten(", ".join(f"{key}: {as_text(value)}" for key, value in fields), 300), reference, True
+        )
+        for key, value in fields:
+            label = _CAMEL.sub(" ", " ".join([*path[-1:], key]))
+            if isinstance(value, str) and len(value) > 80:  # prose inside data is read as prose
+                self.add(Reference(value, reference.source, reference.fact))
+            elif not isinstance(value, bool):
+                self.given += [Given(figure, record, label) for figure in _read(value)]
+        self._add_totals(len(members), [value for _, value in nested if isinstance(value, dict)])
+        for key, value in nested:
+            self._add_data(value, [*path, key] if key else path, reference)
+
+    def _add_totals(self, size: int, records: list[dict[str, Any]]) -> None:
+        self.counts.add(size)
+        for key in {key for record in records for key in record}:
+            column = [record[key] for record in records if isinstance(record.get(key), int | float)]
+            if column and all(isinstance(value, bool) for value in column):
+                self.counts |= {sum(column), len(column) - sum(column)}
+            elif len(column) > 1:
+                self.columns.append([float(value) for value in column if abs(value) < 1e15])
+
+
+def _read(value: Any) -> Iterator[Figure]:
+    if isinstance(value, int | float) and abs(value) < 1e15:
+        yield Figure(0, 0, "number", abs(value), abs(value))
+    elif isinstance(value, str):
+        yield from figures(value)
+
+
+def _parse(text: str) -> Any:
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        return clean(json.loads(text, strict=False))
+    except (ValueError, RecursionError):
+        return None
+
+
+def speaks_for_user(given: Given, claim: str) -> bool:
+    """A user's words support only claims about that user, and never by way of a question."""
+    said = given.statement.text
+    if given.figure.kind == "id" or language.REPORTS_USER.search(claim):
+        return True
+    if language.HEARSAY.search(said):
+        return False
+    if language.FIRST_PERSON.search(said):
+        return not language.is_yes_no_question(given.label) or bool(language.FIRST_PERSON.search(given.label))
+    # Bare details, given when asked: an address, a size, a quantity.
+    return not language.is_question(said) and not language.STATES_RULE.search(said)

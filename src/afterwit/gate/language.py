@@ -1,0 +1,63 @@
+"""What a sentence is doing, in English and Chinese: claiming, asking, refusing or being polite."""
+
+import re
+
+
+def _any(english: str, chinese: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{english})(?![a-z])|{chinese}", re.IGNORECASE)
+
+
+FIRST_PERSON = _any(r"i|i'm|i've|i'd|my|me|mine|we|our", "我")
+REPORTS_USER = _any(
+    r"you(?:'ve| have)? (?:said|mentioned|asked|requested|provided|gave|entered|told)|you(?:'d| would) like|you want",
+    "[你您](?:所?说|提到|提供|要求|想要|输入)",
+)
+HEARSAY = _any(
+    r"i (?:heard|read|think|thought|believe|was told|assume)|told me|said|says|right\s*\?|isn't it|correct\s*\?",
+    "听说|据说|以为|记得|对吧|对吗|是吧|是不是|对不对",
+)
+STATES_RULE = _any(r"you|your|policy|it's|it is|is|are|takes?|costs?", "你们|您们|规定|政策|是|需要")
+NEGATION = _any(
+    r"not(?! only)|no(?!\s*,)|never|cannot|none|without|unable|unavailable|non|[a-z]+n't",
+    "不(?![过仅但同错少久断妨])|没|无(?![线论])|未(?!来)|禁止|勿",
+)
+ROUGHLY = _any(
+    r"about|around|approximately|roughly|nearly|almost|over|more than|under|less than", "约|大概|左右|近|多|超过"
+)
+SUMS_UP = _any(
+    r"total(?:s|ling|ing)?|together|altogether|in all|sum|combined|difference|remain(?:s|ing)?|left|more|less"
+    r"|cheaper|extra|additional|saves?|plus|minus|after|comes to|balance|owe",
+    "共|合计|总|差|剩|还有|还需|加上|减去|便宜|贵|省|折后|实付",
+)
+EXAMPLE = _any(r"e\.g|for (?:example|instance)|(?:something|looks?) like|format", "例如|比如|格式|形如")
+CONDITION = _any(r"if|unless|when|whether|once|only|except", "如果|若|除非|是否|只有|仅|除了")
+REFUSAL = _any(
+    r"(?:i|we)(?: (?:do not|don't) (?:know|have (?:\w+ ){0,3}(?:information|details|data))"
+    r"|(?: am|'m) not (?:sure|certain)"
+    r"|(?: cannot| can't| am unable to|'m unable to) (?:answer|say|find (?:\w+ ){0,3}information))"
+    r"|unable to answer|no information|(?:do|does) not (?:provide|mention|specify|contain|say)",
+    "不清楚|不知道|不确定|无法回答|无法确认|(?:没有|暂无|未找到|没有找到|查不到)(?:相关|这方面)的?(?:信息|资料|内容)",
+)
+# About the conversation or the assistant, and not about the world.
+_TALK = re.compile(
+    r"\W*(?:(?:sure|yes|no|ok|okay|certainly|of course|absolutely|great|unfortunately|however|also)\W+)*"
+    r"(?:i|i'\w+|let|please|thanks?|sorry|hello|hi|hey|dear|good (?:morning|afternoon|evening|luck)|welcome"
+    r"|you're welcome|have a|enjoy|hope|feel free|happy to|glad|is there|if you (?:have|need|want|would)|if there"
+    r"|here(?:'s| is| are)|my apologies|apologies|best regards|kind regards)(?![a-z])"
+    r"|\W*(?:您好|你好|感谢|谢谢|不客气|抱歉|很抱歉|对不起|请|祝|希望|欢迎|如(?:果|有|需|您|还)|我(?!们)|好的|以下是)",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(r"(?:[?？]|[吗呢])[\W_]*$")
+_YES_NO = re.compile(r"^\W*(?:is|are|was|do|does|did|will|so)\b|[吗吧][\W_]*$", re.IGNORECASE)
+
+
+def is_question(sentence: str) -> bool:
+    return bool(_QUESTION.search(sentence))
+
+
+def is_yes_no_question(sentence: str) -> bool:
+    return is_question(sentence) and bool(_YES_NO.search(sentence))
+
+
+def is_talk(sentence: str) -> bool:
+    return bool(_TALK.match(sentence) or REFUSAL.search(sentence)) or sentence.rstrip("* ").endswith((":", "："))

@@ -1,0 +1,55 @@
+"""What goes into the gate, and what comes out."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from afterwit.records import Input, Result
+from afterwit.traces.record import History, MaybeName, Passages, Text
+
+Status = Literal["passed", "revised", "flagged", "blocked", "unchecked", "skipped"]
+Verdict = Literal["accepted", "fact_error", "off_topic", "policy"]
+SpanKind = Literal["contradicted", "unsupported", "policy"]
+
+DEADLINE_MS = 15_000
+
+
+class Draft(Input):
+    question: str
+    draft: str
+    context: Passages = []
+    history: History = []
+    system_prompt: Text = ""
+    user: MaybeName = None
+    conversation: MaybeName = None
+    trace_id: MaybeName = None
+    deadline_ms: float = Field(DEADLINE_MS, ge=0, le=3_600_000)
+
+
+class Span(Result):
+    """Faulty words of the draft, by code point. `evidence` is what the references say instead."""
+
+    start: int
+    end: int
+    kind: SpanKind
+    text: str
+    evidence: str | None = None
+    source: str | None = None
+    fact_id: str | None = None
+
+
+class GateResult(Result):
+    """Send `answer`, whatever the `status`. `tier` says what gave the verdict."""
+
+    answer: str
+    status: Status
+    verdict: Verdict | None = None
+    risk: float = 0.5
+    reason: str
+    suggestion: str | None = None
+    spans: list[Span] = []
+    partial: bool = False
+    llm_calls: int = 0
+    trace_id: str
+    tier: Literal["llm", "local", "keywords"] | None = None
+    notice: str | None = None
