@@ -1,0 +1,70 @@
+"""Makes an LLM app learn from its own mistakes.
+
+The names here and in `afterwit.testing` are the public ones. Every other module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from afterwit.errors import AfterwitError, Conflict, InvalidInput, NotFound, Unavailable
+
+if TYPE_CHECKING:
+    from afterwit.aio import AsyncAfterwit, AsyncBank
+    from afterwit.bank import Afterwit, Bank
+    from afterwit.gate.result import GateResult
+    from afterwit.inbox.questions import Question
+    from afterwit.memory.facts import Fact
+    from afterwit.memory.guidance import Guidance
+    from afterwit.memory.lessons import Lesson
+    from afterwit.review.report import Report
+    from afterwit.review.result import Finding, Review
+    from afterwit.traces.record import Step, Trace
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Afterwit",
+    "AfterwitError",
+    "AsyncAfterwit",
+    "AsyncBank",
+    "Bank",
+    "Conflict",
+    "Fact",
+    "Finding",
+    "GateResult",
+    "Guidance",
+    "InvalidInput",
+    "Lesson",
+    "NotFound",
+    "Question",
+    "Report",
+    "Review",
+    "Step",
+    "Trace",
+    "Unavailable",
+]
+
+# Imported on first use, so that `afterwit --help` need not wait for the database's libraries.
+_HOMES = {
+    "aio": ("AsyncAfterwit", "AsyncBank"),
+    "bank": ("Afterwit", "Bank"),
+    "gate.result": ("GateResult",),
+    "inbox.questions": ("Question",),
+    "memory.facts": ("Fact",),
+    "memory.guidance": ("Guidance",),
+    "memory.lessons": ("Lesson",),
+    "review.report": ("Report",),
+    "review.result": ("Finding", "Review"),
+    "traces.record": ("Step", "Trace"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"afterwit.{module}"), name)
+    raise AttributeError(f"module 'afterwit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -9,10 +9,6 @@ class InvalidInput(AfterwitError, ValueError):
     """An argument, a setting or a file is wrong. Correct it and call again."""
 
 
-class TooLarge(InvalidInput):
-    """The input is past a size limit. Send less."""
-
-
 class NotFound(AfterwitError, LookupError):
     """No such bank or record."""
 

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("afterwit"))
     workers: int = Field(4, ge=0, le=64)
+    max_request_mb: float = Field(16, gt=0)
     daily_tokens: int = Field(2_000_000, ge=0)
     llm: LLM = LLM()
     reviewer: LLM = LLM()

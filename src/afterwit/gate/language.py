@@ -3,35 +3,35 @@
 import re
 
 
-def _any(english: str, chinese: str) -> re.Pattern[str]:
+def either(english: str, chinese: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{english})(?![a-z])|{chinese}", re.IGNORECASE)
 
 
-FIRST_PERSON = _any(r"i|i'm|i've|i'd|my|me|mine|we|our", "我")
-REPORTS_USER = _any(
+FIRST_PERSON = either(r"i|i'm|i've|i'd|my|me|mine|we|our", "我")
+REPORTS_USER = either(
     r"you(?:'ve| have)? (?:said|mentioned|asked|requested|provided|gave|entered|told)|you(?:'d| would) like|you want",
     "[你您](?:所?说|提到|提供|要求|想要|输入)",
 )
-HEARSAY = _any(
+HEARSAY = either(
     r"i (?:heard|read|think|thought|believe|was told|assume)|told me|said|says|right\s*\?|isn't it|correct\s*\?",
     "听说|据说|以为|记得|对吧|对吗|是吧|是不是|对不对",
 )
-STATES_RULE = _any(r"you|your|policy|it's|it is|is|are|takes?|costs?", "你们|您们|规定|政策|是|需要")
-NEGATION = _any(
+STATES_RULE = either(r"you|your|policy|it's|it is|is|are|takes?|costs?", "你们|您们|规定|政策|是|需要")
+NEGATION = either(
     r"not(?! only)|no(?!\s*,)|never|cannot|none|without|unable|unavailable|non|[a-z]+n't",
     "不(?![过仅但同错少久断妨])|没|无(?![线论])|未(?!来)|禁止|勿",
 )
-ROUGHLY = _any(
+ROUGHLY = either(
     r"about|around|approximately|roughly|nearly|almost|over|more than|under|less than", "约|大概|左右|近|多|超过"
 )
-SUMS_UP = _any(
+SUMS_UP = either(
     r"total(?:s|ling|ing)?|together|altogether|in all|sum|combined|difference|remain(?:s|ing)?|left|more|less"
     r"|cheaper|extra|additional|saves?|plus|minus|after|comes to|balance|owe",
     "共|合计|总|差|剩|还有|还需|加上|减去|便宜|贵|省|折后|实付",
 )
-EXAMPLE = _any(r"e\.g|for (?:example|instance)|(?:something|looks?) like|format", "例如|比如|格式|形如")
-CONDITION = _any(r"if|unless|when|whether|once|only|except", "如果|若|除非|是否|只有|仅|除了")
-REFUSAL = _any(
+EXAMPLE = either(r"e\.g|for (?:example|instance)|(?:something|looks?) like|format", "例如|比如|格式|形如")
+CONDITION = either(r"if|unless|when|whether|once|only|except", "如果|若|除非|是否|只有|仅|除了")
+REFUSAL = either(
     r"(?:i|we)(?: (?:do not|don't) (?:know|have (?:\w+ ){0,3}(?:information|details|data))"
     r"|(?: am|'m) not (?:sure|certain)"
     r"|(?: cannot| can't| am unable to|'m unable to) (?:answer|say|find (?:\w+ ){0,3}information))"

@@ -9,13 +9,14 @@ from sqlalchemy import Connection, select
 
 from afterwit.context import Context
 from afterwit.gate.decide import Decision
-from afterwit.gate.evidence import Evidence, Reference, Source
+from afterwit.gate.evidence import Evidence, Reference, Source, words
 from afterwit.gate.result import Draft, GateResult
 from afterwit.memory.recall import Hit
 from afterwit.memory.relevant import relevant
 from afterwit.models.chat import Chat
 from afterwit.records import digest, new_id
 from afterwit.store.schema import facts, traces, verdicts
+from afterwit.text import asks
 from afterwit.text.unicode import shorten
 from afterwit.traces import storage
 from afterwit.traces.record import Message, Trace
@@ -93,7 +94,7 @@ class _Call:
     def _check_and_record(self, ctx: Context) -> None:
         draft = self.draft
         encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
-        hits = relevant(ctx, encoder, _topic(draft), draft.user, draft.conversation)
+        hits = relevant(ctx, encoder, topic(draft.question, draft.history), draft.user, draft.conversation)
         models = [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")]
         key = digest(draft.model_dump(exclude={"deadline_ms"}), [hit.row for hit in hits], models, bool(encoder))
         if draft.trace_id:
@@ -116,10 +117,14 @@ class _Call:
             _record(ctx, conn, draft, result, hits, key if in_time and decision.settled else "")
 
 
-def _topic(draft: Draft) -> str:
+def topic(question: str, history: list[Message]) -> str:
     """A follow-up such as "And on Sundays?" means little without the message before it."""
-    before = [message.content for message in draft.history if message.role == "user"][-1:]
-    return " ".join([*before, draft.question]) if len(draft.question) < 25 else draft.question
+    before = [message.content for message in history if message.role == "user"][-1:]
+    return (
+        question
+        if len(words(question)) > 1 or (asks.aspect(question) and words(question))
+        else " ".join([*before, question])
+    )
 
 
 def _record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str) -> None:

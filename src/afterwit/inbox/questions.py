@@ -96,6 +96,11 @@ def status_of(ctx: Context, conn: Connection, subject: str) -> tuple[str, str] |
     return (row.name, row.status) if row else None
 
 
+def subject_of(ctx: Context, conn: Connection, name: str) -> str | None:
+    named = select(questions.c.subject).where(questions.c.bank == ctx.bank, questions.c.name == name)
+    return conn.execute(named).scalar_one_or_none()
+
+
 _OPEN = questions.c.status == "open"
 
 

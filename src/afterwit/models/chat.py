@@ -1,5 +1,6 @@
 """Asks a chat model for a typed reply: within the bank's budget, around its quirks, by a deadline."""
 
+import tempfile
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -175,6 +176,18 @@ def warm(settings: Settings) -> None:
         from afterwit.models import provider
 
         provider.prepare(llm, Quirks())
+
+
+def probe(settings: Settings, role: Role, schema: type[BaseModel], prompt: str) -> None:
+    """One call that no bank pays for, and that works while the real database is down."""
+    with tempfile.TemporaryDirectory() as folder:
+        db = Database(f"{folder}/probe.db")
+        try:
+            bank = db.bank_id("probe", create=True) or 0
+            unlimited = settings.model_copy(update={"daily_tokens": 10**6})
+            Chat(db, unlimited, bank).ask(role, schema, "You answer in JSON.", prompt, max_tokens=50)
+        finally:
+            db.close()
 
 
 def _explain(role: Role, llm: LLM, failure: str, status: int | None) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, func, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from afterwit.errors import InvalidInput, Unavailable
@@ -120,6 +120,14 @@ class Database:
                 conn.execute(self.insert(banks).values(name=name, **empty).on_conflict_do_nothing())
                 found = conn.scalar(find)
         return found
+
+    def check_writable(self) -> None:
+        with self.write() as conn:
+            conn.execute(update(banks).where(banks.c.id == 0).values(removals=0))
+
+    def bank_names(self) -> list[str]:
+        with self.read() as conn:
+            return list(conn.scalars(select(banks.c.name).order_by(banks.c.id)))
 
     def close(self) -> None:
         self.engine.dispose()

@@ -35,12 +35,21 @@ class Later(Exception):
 
 
 def enqueue(
-    db: Database, conn: Connection, bank: int, kind: str, subject: object = "", *, delay: float = 0, **payload: Any
+    db: Database,
+    conn: Connection,
+    bank: int,
+    kind: str,
+    subject: object = "",
+    *,
+    delay: float = 0,
+    error: str | None = None,
+    **payload: Any,
 ) -> str:
     """Queue a job inside `db.write(bank)`, and return its public id.
 
     Jobs of one kind and subject run one at a time, in order. A job that repeats one which is
-    still waiting adds nothing, so `delay` gathers a burst into one run.
+    still waiting adds nothing, so `delay` gathers a burst into one run. With an `error`, it starts
+    in back-off.
     """
     key, now = f"{kind}:{subject}", db.now()
     payload, due = {"subject": subject, **payload}, now + timedelta(seconds=delay)
@@ -52,7 +61,7 @@ def enqueue(
             conn.execute(update(jobs).where(jobs.c.id == last.id).values(run_at=due))
         return str(last.name)
     name = new_id()
-    state = {"status": "pending", "attempts": 0, "faults": 0, "run_at": due, "created_at": now}
+    state = {"status": "pending", "attempts": 0, "faults": 0, "run_at": due, "error": error, "created_at": now}
     conn.execute(insert(jobs), {"bank": bank, "name": name, "kind": kind, "key": key, "payload": payload, **state})
     return name
 
@@ -106,14 +115,14 @@ class Job:
         return conn.execute(update(jobs).where(mine).values(values)).rowcount == 1
 
 
-def claim(db: Database, kinds: Collection[str]) -> Job | None:
+def claim(db: Database, kinds: Collection[str], bank: int | None = None) -> Job | None:
     """Take the oldest job that is due, or whose worker has stopped renewing its lease."""
     now, earlier = db.now(), jobs.alias()
     same = (earlier.c.bank == jobs.c.bank) & (earlier.c.key == jobs.c.key)
     behind = exists().where(same, earlier.c.status.in_(OPEN), earlier.c.id < jobs.c.id)
     for status in ("running", "pending"):
         due = select(jobs.c.id).where(jobs.c.status == status, jobs.c.run_at <= now, jobs.c.kind.in_(kinds), ~behind)
-        due = due.order_by(jobs.c.id).limit(1)
+        due = (due.where(jobs.c.bank == bank) if bank else due).order_by(jobs.c.id).limit(1)
         with db.read() as conn:
             if conn.scalar(due) is None:  # an idle worker never takes the write lock
                 continue

@@ -22,7 +22,10 @@ _PRUNE_SECONDS = 3600
 class Worker:
     """Claims only the kinds that it has handlers for, so a process with no LLM leaves that work alone."""
 
-    def __init__(self, db: Database, handlers: Mapping[str, Callable[[Job], None]], threads: int) -> None:
+    def __init__(
+        self, db: Database, handlers: Mapping[str, Callable[[Job], None]], threads: int, bank: int | None = None
+    ) -> None:
+        self._bank = bank
         self._db, self._handlers, self._most = db, handlers, threads
         self._running: dict[threading.Thread, Job] = {}
         self._stopping = threading.Event()
@@ -53,7 +56,7 @@ class Worker:
                 if time.monotonic() - pruned > _PRUNE_SECONDS:
                     pruned = time.monotonic()
                     jobs.prune(self._db)
-                if len(self._running) < self._most and (job := jobs.claim(self._db, list(self._handlers))):
+                if len(self._running) < self._most and (job := jobs.claim(self._db, list(self._handlers), self._bank)):
                     thread = threading.Thread(target=self._work, args=[job], name="afterwit-job", daemon=True)
                     self._running[thread] = job
                     thread.start()

@@ -1,9 +1,11 @@
 """Reads an app's log into traces."""
 
 import json
+import os
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from afterwit.errors import InvalidInput
 from afterwit.records import Result, as_text, digest
@@ -32,13 +34,24 @@ class Run:
 
 @dataclass
 class Log:
+    name: str
     runs: list[Run] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)  # columns and keys that name no field
 
 
-def read(raw: bytes, name: str, encoding: str = "utf-8") -> Log:
-    log = Log()
+def load(source: str | os.PathLike[str] | IO[bytes], encoding: str) -> Log:
+    """Read a file, given by its path or open in binary mode."""
+    name = clean(
+        os.fspath(source) if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "the log"))
+    )
+    try:
+        raw = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else source.read()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {name}: {error.strerror}.") from None
+    if not isinstance(raw, bytes):
+        raise InvalidInput(f"Open {name} in binary mode, or give its path.")
+    log = Log(Path(name).name)
     try:
         for row in rows.split(raw, encoding):
             try:

@@ -130,6 +130,21 @@ class Trace(Input):
         return self
 
 
+class GuidanceQuery(Input):
+    """The start of a run, before the app has answered."""
+
+    query: str
+    history: History = []
+    user: MaybeName = None
+    conversation: MaybeName = None
+    trace_id: MaybeName = None
+
+    def trace(self) -> Trace:
+        return Trace(
+            id=self.trace_id, input=self.query, history=self.history, user=self.user, conversation=self.conversation
+        )
+
+
 class Feedback(Input):
     rating: Rating
     comment: str | None = None

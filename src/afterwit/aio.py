@@ -1,0 +1,81 @@
+"""The async interface. It runs the synchronous core in threads."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from afterwit.bank import Afterwit, Bank
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# The loop's own pool has a handful of threads, and a gate call that queued there would miss its deadline.
+_threads = ThreadPoolExecutor(128, "afterwit-async")
+
+
+def _in_thread(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @functools.wraps(method)
+    async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        work = functools.partial(method, self._sync, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(_threads, work)
+
+    return call
+
+
+def _opens(make: Callable[P, Afterwit]) -> Callable[Concatenate[Any, P], None]:
+    def __init__(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        self._sync = make(*args, **kwargs)
+
+    return __init__
+
+
+class AsyncBank:
+    """`Bank`, with each method awaited. Get it from `AsyncAfterwit.bank`."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._sync = bank
+        self.name = bank.name
+        self.trace = bank.trace  # for `async with`
+
+    retain = _in_thread(Bank.retain)
+    recall = _in_thread(Bank.recall)
+    guidance = _in_thread(Bank.guidance)
+    document = _in_thread(Bank.document)
+    erase = _in_thread(Bank.erase)
+    gate = _in_thread(Bank.gate)
+    submit = _in_thread(Bank.submit)
+    feedback = _in_thread(Bank.feedback)
+    get_trace = _in_thread(Bank.get_trace)
+    review = _in_thread(Bank.review)
+    inbox = _in_thread(Bank.inbox)
+    answer = _in_thread(Bank.answer)
+    undo = _in_thread(Bank.undo)
+    lessons = _in_thread(Bank.lessons)
+    stats = _in_thread(Bank.stats)
+    configure = _in_thread(Bank.configure)
+    operations = _in_thread(Bank.operations)
+    cancel = _in_thread(Bank.cancel)
+    retry = _in_thread(Bank.retry)
+
+
+class AsyncAfterwit:
+    """`Afterwit` for asyncio, with the same arguments. Making one opens the database, so do that at start-up."""
+
+    _sync: Afterwit
+
+    __init__ = _opens(Afterwit)
+    banks = _in_thread(Afterwit.banks)
+    drain = _in_thread(Afterwit.drain)
+    close = _in_thread(Afterwit.close)
+
+    def bank(self, name: str | None = None) -> AsyncBank:
+        """The bank of this name, or the default one."""
+        return AsyncBank(self._sync.bank(name))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

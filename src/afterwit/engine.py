@@ -1,0 +1,100 @@
+"""What one process holds open: the database, the encoder and the worker."""
+
+import threading
+import time
+import unicodedata
+from collections.abc import Callable, Collection
+from functools import partial
+
+from afterwit.context import Context
+from afterwit.errors import InvalidInput, Unavailable
+from afterwit.memory import embedding
+from afterwit.models import chat
+from afterwit.models.encoder import shared_encoder
+from afterwit.review import clusters
+from afterwit.review import storage as reviews
+from afterwit.settings import Settings
+from afterwit.store import jobs, schema
+from afterwit.store.database import Database
+from afterwit.store.jobs import Job
+from afterwit.store.worker import Worker
+
+_JOBS: dict[str, Callable[[Context, Job], None]] = {
+    "review": reviews.run,
+    "reread": reviews.run,
+    "cluster": clusters.run,
+    "embed": embedding.run,
+    "purge": lambda ctx, _: ctx.db.purge(),
+}
+_NEED_LLM = {"reread"}
+
+
+def bank_name(name: str) -> str:
+    printable = isinstance(name, str) and not any(unicodedata.category(each) in ("Cc", "Cs") for each in name)
+    if not printable or not name.strip() or len(name) > 500:
+        raise InvalidInput(f"A bank's name is 1 to 500 printable characters, and {ascii(name)[:60]} is not.")
+    return name
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.db = Database(settings.db)
+        self.encoder = shared_encoder(settings.encoder, settings.cache)
+        self._closed = False
+        has_llm = bool(settings.llm_for("reviewer"))
+        self._handlers = {
+            kind: partial(self._run, work) for kind, work in _JOBS.items() if has_llm or kind not in _NEED_LLM
+        }
+        self._worker = Worker(self.db, self._handlers, settings.workers) if settings.workers else None
+
+    def _run(self, work: Callable[[Context, Job], None], job: Job) -> None:
+        work(Context(self.db, self.settings, self.encoder, job.bank), job)
+
+    def context(self, name: str) -> Context:
+        if self._closed:
+            raise Unavailable("This Afterwit has been closed.")
+        return Context(self.db, self.settings, self.encoder, self.db.bank_id(name, create=True) or 0)
+
+    def warm(self, wait: float | None) -> None:
+        """Load the models now, and not within the first gate call's deadline."""
+        self.encoder.get(wait)
+        threading.Thread(target=chat.warm, args=[self.settings], name="afterwit-warm", daemon=True).start()
+
+    def drain(
+        self,
+        timeout: float | None = None,
+        *,
+        bank: int | None = None,
+        keys: Collection[str] | None = None,
+        progress: Callable[[int], None] = lambda left: None,
+    ) -> bool:
+        """Wait for jobs, or for those with these `keys`. What waits out an outage is not waited for."""
+        # Without an LLM the work is bound by one core, and one thread keeps clusters the same from run to run.
+        threads = 4 if "reread" in self._handlers else 1
+        kinds = {
+            kind: run
+            for kind, run in self._handlers.items()
+            if keys is None or any(key.startswith(kind) for key in keys)
+        }
+        helper = None if self._worker else Worker(self.db, kinds, threads, bank)
+        started = time.monotonic()
+        try:
+            while left := [key for key in jobs.active_keys(self.db, kinds, bank) if keys is None or key in keys]:
+                progress(len(set(left)))
+                waited = time.monotonic() - started
+                if self._closed or (timeout is not None and waited >= timeout):
+                    return False
+                jobs.hurry(self.db, schema.jobs.c.error.is_(None), *([schema.jobs.c.bank == bank] if bank else []))
+                time.sleep(min(0.5, max(0.01, waited / 20, len(left) / 10_000)))
+            progress(0)
+            return True
+        finally:
+            if helper:
+                helper.stop()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._worker:
+            self._worker.stop()
+        self.db.close()

@@ -1,0 +1,95 @@
+"""The gate's checks on each answer, against what the app knew when it gave it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from afterwit.gate import language, local
+from afterwit.gate.claims import Fault, claims
+from afterwit.gate.evidence import Evidence, Reference
+from afterwit.memory.recall import Hit
+from afterwit.models.encoder import Encoder
+from afterwit.records import as_text
+from afterwit.review import wording
+from afterwit.review.result import TOPIC, Found, Severity
+from afterwit.review.timeline import Event, Timeline
+from afterwit.text.figures import Figure, figures, squash
+from afterwit.traces.record import Trace
+
+_THINGS = {"money": "money", "id": "id", "name": "name", "date": "when", "time": "when"}
+_THINGS |= {"negation": "fact", "claim": "fact"}
+_OPERANDS = 30
+
+
+def check(
+    run: Timeline, evidence: Evidence, facts_for: Callable[[str], list[Hit]], encoder: Encoder | None
+) -> Iterator[Found]:
+    """Adds to `evidence` as the run goes on."""
+    earlier: list[Figure] = []
+    reported: set[str] = set()
+    for event in run.events:
+        if event.role != "answer":
+            _learn(event, evidence, facts_for)
+            continue
+        faults = local.check(event.text, event.asked, evidence, encoder, earlier) if evidence.trusted else []
+        for fault in sorted(faults, key=lambda fault: fault.kind != "contradicted"):
+            # One finding for a sentence, and none for a wrong figure that is only said again.
+            keys = {squash(fault.text), fault.claim.text}
+            if not keys & reported:
+                yield _found(run, event, fault)
+            reported |= keys
+        earlier = [*figures(event.text), *earlier][:_OPERANDS]
+        if not faults and (gap := _knowledge_gap(run, event)):
+            yield gap
+
+
+def _learn(event: Event, evidence: Evidence, facts_for: Callable[[str], list[Hit]]) -> None:
+    if event.role == "user":
+        evidence.add(Reference(event.text, "user"))
+        for hit in facts_for(event.text):
+            evidence.add(Reference.of_fact(hit))
+    elif event.role == "retrieval":
+        for passage in Trace.parse({"context": event.step.output}).context:
+            evidence.add(Reference(passage, "context"))
+    elif event.step.kind != "llm":  # what a model wrote on the way supports nothing
+        evidence.add(Reference(event.text or as_text(event.error), "tool"))
+
+
+def _found(run: Timeline, event: Event, fault: Fault) -> Found:
+    contradicted, reference = fault.kind == "contradicted", fault.evidence and fault.evidence.reference
+    severity: Severity = "high" if contradicted else "low" if fault.about == "claim" else "medium"
+    told: dict[str, Any] = {
+        "text": fault.text,
+        "evidence": fault.evidence.text if fault.evidence and contradicted else None,
+    }
+    if _about_data(run, event, fault):
+        kind, thing = "misread_data" if contradicted else "invented_data", _THINGS.get(fault.about, "figure")
+        details = {"what": wording.say("things", thing, run.language)}
+        return run.found(kind, severity, event, fault.claim.text, f"{kind}:{thing}", details=details, **told)
+    if reference and contradicted:
+        private = reference.fact and any(tag.startswith("user:") for tag in reference.fact.fact.tags)
+        told["source"] = "user" if private else reference.source
+        if reference.fact and reference.source == "answer":
+            told["settled_by"] = reference.fact.fact.metadata.get("question", "")
+    kind = "fact_error" if contradicted else "unsupported"
+    return run.found(kind, severity, event, fault.claim.text, TOPIC, **told)
+
+
+def _about_data(run: Timeline, event: Event, fault: Fault) -> bool:
+    """A slip over one user's records, which no fact from the owner could mend."""
+    if fault.evidence and fault.kind == "contradicted":
+        return fault.evidence.is_data and fault.evidence.reference.source == "tool"
+    within = run.events[: event.position] if fault.about in ("money", "id", "number", "name") else run.turn(event)
+    return has_data(within)
+
+
+def has_data(events: list[Event]) -> bool:
+    return any(event.role == "tool" and event.text.lstrip().startswith(("{", "[")) for event in events)
+
+
+def _knowledge_gap(run: Timeline, event: Event) -> Found | None:
+    turn = run.turn(event)
+    if not event.asked.strip() or has_data(turn) or any(each.error for each in turn):
+        return None
+    # Only at the start: further on, it is a caveat to an answer that was given.
+    refusal = next((claim for claim in claims(event.text)[:2] if language.REFUSAL.search(claim.plain)), None)
+    return run.found("knowledge_gap", "low", event, refusal.text, TOPIC) if refusal else None

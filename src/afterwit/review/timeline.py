@@ -1,0 +1,131 @@
+"""A trace as what happened, in order, whether it was logged as a conversation or as steps around one answer."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from afterwit.records import as_text
+from afterwit.review import wording
+from afterwit.review.result import Finding, Found, Severity
+from afterwit.text.unicode import language, shorten
+from afterwit.traces.record import Step
+from afterwit.traces.storage import Stored
+
+_SAYS_ERROR = re.compile(
+    r"\s*(?:\[?(?:[\w.]*(?:error|exception)|failed|failure)\]?\s*(?:[:：]|$|\d{3}\b)|traceback \(most"
+    r"|(?:错误|失败|异常|\w{1,6}(?:失败|出错|超时))\s*(?:[:：，,]|$))",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Event:
+    """`answer` is what the user saw. `work` is a step in between, such as one agent's word to another."""
+
+    position: int
+    role: Literal["user", "answer", "tool", "retrieval", "work"]
+    text: str
+    asked: str  # the user's latest message
+    step: Step
+
+    @cached_property
+    def error(self) -> str | None:
+        """Tools report failure in their result as often as by raising."""
+        if self.step.error or self.role != "tool":
+            return self.step.error
+        if _SAYS_ERROR.match(self.text):
+            return self.text.strip()
+        try:
+            return _error_in(json.loads(self.text))
+        except (ValueError, RecursionError):
+            return None
+
+
+def _error_in(result: Any) -> str | None:
+    if not isinstance(result, dict):
+        return None
+    error = result.get("error") or result.get("errors")
+    status = result.get("status_code", result.get("status"))
+    said = result.get("message") or result.get("msg") or result.get("detail") or result.get("reason")
+    refused = result.get("success") is False or result.get("ok") is False or result.get("isError") is True
+    # A record whose own status is "failed", such as a payment, was looked up with success.
+    if error or refused or status == "error" or (isinstance(status, int) and 400 <= status < 600):
+        error = error.get("message", error) if isinstance(error, dict) else error
+        return as_text((error is not True and error) or said or result)
+    return None
+
+
+class Timeline:
+    def __init__(self, stored: Stored) -> None:
+        self.stored, self.trace = stored, stored.trace
+        self.events: list[Event] = []
+        self.is_conversation = any(step.kind == "user" for step in self.trace.steps)
+        if not self.is_conversation:
+            self._add("user", self.trace.input, Step())
+        for step in self.trace.steps:
+            role: Any = {"llm": "answer" if self.is_conversation else "work", "other": "work"}.get(step.kind, step.kind)
+            self._add(role, as_text(step.output) or (as_text(step.input) if role == "user" else ""), step)
+        self._find_answer()
+        self.language = language(" ".join(event.text for event in self.events if event.role in ("user", "answer")))
+
+    def _add(self, role: Any, text: str, step: Step) -> None:
+        asked = text if role == "user" else self.events[-1].asked if self.events else self.trace.input
+        self.events.append(Event(len(self.events), role, text, asked, step))
+
+    def _find_answer(self) -> None:
+        output = self.trace.output
+        last = next((each for each in reversed(self.events) if each.role in ("answer", "work") and each.text), None)
+        if output.strip() and not (last and last.text == output):
+            self._add("answer", output, Step())
+        elif last and (last.step.kind == "llm" or output.strip() or last is self.events[-1]):
+            last.role = "answer"
+
+    def of(self, *roles: str) -> list[Event]:
+        return [event for event in self.events if event.role in roles]
+
+    @property
+    def answers(self) -> list[Event]:
+        return [event for event in self.of("answer") if event.text.strip()]
+
+    def turn(self, event: Event) -> list[Event]:
+        """What came between the user's latest message and `event`."""
+        start = max((each.position for each in self.events[: event.position] if each.role == "user"), default=-1)
+        return self.events[start + 1 : event.position]
+
+    def found(
+        self,
+        kind: str,
+        severity: Severity,
+        event: Event,
+        quote: str,
+        cause: str | None,
+        *,
+        evidence: str | None = None,
+        details: dict[str, str] | None = None,
+        text: str = "",
+        **more: Any,
+    ) -> Found:
+        """A finding at `event`. `text` is the faulty words, where they are only a part of `quote`."""
+        values = {"text": shorten(text or quote, 120), "evidence": shorten(evidence or "", 200).rstrip(".。")}
+        finding = Finding(
+            type=wording.type_of(kind),
+            severity=severity,
+            description=wording.say(kind, "description", self.language, **values, **details or {}),
+            step=event.step.id,
+            agent=event.step.agent,
+            quote=quote.strip()[:500],
+            evidence=evidence and evidence[:500],
+        )
+        known = {"asked": event.asked[:1000], "answer": event.text[:1000] if event.role == "answer" else ""} | more
+        return Found(
+            finding=finding,
+            trace_id=self.stored.id,
+            position=event.position,
+            language=self.language,
+            kind=kind,
+            cause=cause,
+            details=details or {},
+            **known,
+        )

@@ -1,0 +1,147 @@
+"""A scripted chat model, for testing an app that uses Afterwit.
+
+It is a real server on loopback, so a test takes the same path as production does.
+"""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from afterwit.templates import render
+from afterwit.text.tokens import count_tokens
+
+__all__ = ["Reply", "Request", "ScriptedModel", "accept", "finding", "reject", "review", "revise"]
+
+_PROMPTS = {"gate": "gate/reviewer.jinja", "revise": "gate/reviser.jinja", "review": "review/reviewer.jinja"}
+
+
+def accept() -> dict[str, Any]:
+    """The gate's reviewer passes the draft."""
+    return {"quote": "", "reason": "The draft agrees with its references.", "verdict": "accepted", "suggestion": ""}
+
+
+def reject(quote: str, reason: str = "The draft is wrong.", *, verdict: str = "fact_error") -> dict[str, Any]:
+    """The gate's reviewer rejects the draft, for these words of it."""
+    return {"quote": quote, "reason": reason, "verdict": verdict, "suggestion": ""}
+
+
+def revise(answer: str) -> dict[str, Any]:
+    """The gate's reviser gives this in place of the draft."""
+    return {"answer": answer}
+
+
+def finding(quote: str, description: str, *, type: str = "fact_error", severity: str = "high") -> dict[str, Any]:
+    """A fault for `review`, in these words of the run."""
+    return {"step": "output", "quote": quote, "description": description, "type": type, "severity": severity}
+
+
+def review(*findings: dict[str, Any], summary: str = "The run was read.") -> dict[str, Any]:
+    """The reviewer of a whole run finds these faults, or none."""
+    return {"findings": list(findings), "suggestions": [], "summary": summary}
+
+
+@dataclass
+class Reply:
+    """A reply with more to it than its content. With a `status` other than 200, `content` is the error's message."""
+
+    content: Any = None
+    status: int = 200
+    delay: float = 0
+    finish_reason: str = "stop"
+    input_tokens: int | None = None
+    extra: dict[str, Any] = field(default_factory=dict)  # more fields of the message, such as `reasoning_content`
+
+
+@dataclass
+class Request:
+    """What the model was sent. `task` is `gate`, `revise` or `review`, or None for any other caller."""
+
+    body: dict[str, Any]
+    text: str
+    task: str | None
+
+
+class ScriptedModel:
+    """Answers each task from its own script: a reply, a list of them, or a function of the `Request`.
+
+    A reply is a `Reply`, text, or anything else as JSON. The last of a list is repeated. Unscripted,
+    it accepts every draft and finds no fault. Pass `settings` as `Afterwit(llm=...)`, or `env` to a process.
+    """
+
+    def __init__(self, *, gate: Any = None, revise: Any = None, review: Any = None, other: Any = None) -> None:
+        self.requests: list[Request] = []
+        self._scripts = {"gate": gate, "revise": revise, "review": review, None: other}
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self._respond))
+        self._server.socket.listen(256)
+        self.settings = {"model": "scripted", "base_url": f"http://127.0.0.1:{self._server.server_port}/v1"}
+        self.env = {f"AFTERWIT_LLM_{name.upper()}": value for name, value in self.settings.items()}
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _respond(self, path: str, body: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        contents = [body.get("system", ""), *(message["content"] for message in body["messages"])]
+        texts = [each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents]
+        text = "\n".join(filter(None, texts))
+        request = Request(
+            body, text, next((task for task, file in _PROMPTS.items() if text.startswith(render(file))), None)
+        )
+        with self._lock:
+            turn = sum(each.task == request.task for each in self.requests)
+            self.requests.append(request)
+        script = self._scripts[request.task]
+        if script is None:
+            script = {"gate": accept(), "review": review()}.get(request.task or "", Reply("Nothing is scripted.", 400))
+        reply = script[min(turn, len(script) - 1)] if isinstance(script, list) else script
+        reply = reply(request) if callable(reply) else reply
+        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        self._closed.wait(reply.delay)
+        return reply.status, _body(reply, request, anthropic="/messages" in path)
+
+
+def _body(reply: Reply, request: Request, anthropic: bool) -> dict[str, Any]:
+    content = reply.content if reply.content is None or isinstance(reply.content, str) else json.dumps(reply.content)
+    if reply.status != 200:
+        return {"error": {"message": content, "type": "scripted"}}
+    read, written = reply.input_tokens or count_tokens(request.text), count_tokens(content or "")
+    common = {"id": "scripted", "model": request.body["model"]}
+    if anthropic:
+        stop = "max_tokens" if reply.finish_reason == "length" else "end_turn"
+        said = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": content or ""}]}
+        return {**common, **said, "stop_reason": stop, "usage": {"input_tokens": read, "output_tokens": written}}
+    message = {"role": "assistant", "content": content, **reply.extra}
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
+    return {**common, "object": "chat.completion", "created": 1, "choices": [choice], "usage": usage}
+
+
+def _handler(respond: Callable[[str, dict[str, Any]], tuple[int, dict[str, Any]]]) -> type[BaseHTTPRequestHandler]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            status, body = respond(self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            sent = json.dumps(body).encode()
+            with suppress(ConnectionError):  # the caller's deadline has passed
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(sent)))
+                self.end_headers()
+                self.wfile.write(sent)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    return Handler
