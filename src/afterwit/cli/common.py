@@ -1,0 +1,73 @@
+"""What the commands share: options, opening a bank, and printing."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from afterwit.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from afterwit.bank import Bank
+
+Db = Annotated[str | None, typer.Option("--db", help="A SQLite file or a postgresql:// URL. [AFTERWIT_DB]")]
+BankName = Annotated[str | None, typer.Option("--bank", help="The bank's name. [AFTERWIT_BANK]")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+User = Annotated[str | None, typer.Option(help="The user whose run this is.")]
+TraceId = Annotated[str | None, typer.Option(help="The run's id, to join this call with others.")]
+Encoding = Annotated[str, typer.Option(help="The file's encoding, such as gb18030.")]
+
+# Escape codes and direction marks in a log would otherwise act on the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@contextmanager
+def opened(db: str | None, name: str | None, *, existing: bool = False) -> Iterator["Bank"]:
+    """A bank with no worker, since a short command should not take up other processes' jobs."""
+    from afterwit.bank import Afterwit
+
+    with Afterwit(db, workers=0) as wit:
+        bank = wit.bank(name)
+        if existing and not bank._exists() and (others := wit.banks()):
+            raise NotFound(f"There is no bank {bank.name!r}. This database has: {', '.join(others[:10])}.")
+        yield bank
+
+
+def read_text(path: Path, encoding: str = "utf-8") -> str:
+    """A file's text, or standard input's for `-`."""
+    try:
+        raw = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        text = raw.decode(encoding).removeprefix("\ufeff")
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    except (UnicodeError, LookupError) as error:
+        raise InvalidInput(
+            f"Cannot read {path} as {encoding} ({error}). Save it as UTF-8, or give --encoding."
+        ) from None
+    return text
+
+
+def say(text: str = "", *, indent: int = 0, hang: int = 0, **style: Any) -> None:
+    """Print text as text. On a terminal it is wrapped; in a pipe each line stays whole."""
+    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else 10**9
+    for line in _CONTROL.sub("\ufffd", text.replace("\r\n", "\n")).split("\n"):
+        lead = {"initial_indent": " " * indent, "subsequent_indent": " " * (indent + hang)}
+        typer.secho(textwrap.fill(line, width, break_on_hyphens=False, **lead), **style)  # type: ignore[arg-type]
+
+
+def warn(text: str | None) -> None:
+    if text:
+        typer.echo(_CONTROL.sub("\ufffd", text), err=True)
+
+
+def print_json(result: Any) -> None:
+    from pydantic_core import to_jsonable_python
+
+    print(json.dumps(to_jsonable_python(result), ensure_ascii=False, indent=2))

@@ -1,0 +1,93 @@
+"""Commands for the inbox."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from afterwit.cli import show
+from afterwit.cli.common import BankName, Db, Json, opened, print_json, say
+from afterwit.errors import InvalidInput
+
+app = typer.Typer()
+
+QuestionId = Annotated[str, typer.Argument(metavar="ID", help="The question's id, from `afterwit inbox`.")]
+
+
+@app.command()
+def inbox(
+    everything: Annotated[bool, typer.Option("--all", help="Show those past today's budget too.")] = False,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Show the questions that wait for you."""
+    with opened(db, bank, existing=True) as store:
+        found = store.inbox(everything=everything)
+        pending = store.stats().pending_operations
+    if json:
+        return print_json(found)
+    for question in found:
+        show.question(question)
+    options = show.flags(db, bank)
+    if found.items:
+        say(f'Answer with: afterwit answer ID "your text"{options}')
+        say(f"         or: afterwit answer ID --option KEY{options}")
+    elif not found.waiting:
+        say("No question waits for you.")
+    if found.waiting:
+        say(f"{found.waiting} more are past today's budget. --all shows them.")
+    if pending:
+        say(f"Background jobs to do: {pending}. `afterwit worker --drain{options}` does them.", dim=True)
+    return None
+
+
+@app.command()
+def answer(
+    question_id: QuestionId,
+    text: Annotated[str | None, typer.Argument(help="Your own answer.")] = None,
+    option: Annotated[str, typer.Option(metavar="KEY", help="An option, in place of your own answer.")] = "manual",
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Answer a question. What it teaches takes effect at once."""
+    with opened(db, bank, existing=True) as store:
+        asked = next((question for question in store.inbox(everything=True) if question.id == question_id), None)
+        if asked and option == "manual" and text in [each.key for each in asked.options]:
+            raise InvalidInput(f"{text!r} is an option's key. To choose it, give --option {text}.")
+        given = store.answer(question_id, text, option=option)
+    if json:
+        return print_json(given)
+    say(
+        {"knowledge": f"Kept as a fact: {given.text}", "note": f"Added to guidance: {given.text}"}.get(
+            given.lesson or "", "Nothing was changed."
+        )
+    )
+    return say(f"To take it back: afterwit undo {question_id}{show.flags(db, bank)}", dim=True)
+
+
+@app.command()
+def undo(question_id: QuestionId, db: Db = None, bank: BankName = None, json: Json = False) -> None:
+    """Take back an answer, and open its question again."""
+    with opened(db, bank, existing=True) as store:
+        store.undo(question_id)
+    print_json({"id": question_id}) if json else say(f"Question {question_id} is open again.")
+
+
+@app.command()
+def lessons(
+    status: Literal["approved", "retired"] | None = None,
+    kind: Literal["knowledge", "note"] | None = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """List what your answers have taught, each with its question's id."""
+    with opened(db, bank, existing=True) as store:
+        found = store.lessons(status=status, kind=kind)
+    if json:
+        return print_json({"items": found})
+    for lesson in found:
+        topic = f"[{lesson.topic}] " if lesson.topic else ""
+        say(f"{lesson.question_id}  {lesson.status:<8}  {lesson.kind:<9}  {topic}{lesson.text}", hang=33)
+    return None if found else say("There is no lesson yet.")

@@ -1,0 +1,125 @@
+"""Commands for review."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from afterwit.cli import show
+from afterwit.cli.common import BankName, Db, Encoding, Json, opened, print_json, say, warn
+from afterwit.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from afterwit.bank import Bank
+
+app = typer.Typer()
+
+Log = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, JSON or CSV; - for standard input.")]
+_SEVERITIES = ("high", "medium", "low")
+_MOST_PROBLEMS = 50
+
+
+@app.command()
+def review(
+    file: Log,
+    html: Annotated[Path | None, typer.Option(help="Also write the report as one page.")] = None,
+    fail_on: Annotated[
+        Literal["high", "medium", "low"] | None,
+        typer.Option(help="Exit with 1 on a finding this severe or worse, a skipped row or an unchecked run."),
+    ] = None,
+    encoding: Encoding = "utf-8",
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Read an app's log, and say what goes wrong, how often, and what to do."""
+    if html and html.exists() and file.exists() and html.samefile(file):
+        raise InvalidInput("--html names the log itself, which it would overwrite.")
+    with opened(db, bank) as store, _progress() as progress:
+        store._engine.encoder.get(wait=0)  # loads while the log is read
+        report = store.review(sys.stdin.buffer if str(file) == "-" else file, encoding=encoding, progress=progress)
+    for problem in report.problems[:_MOST_PROBLEMS]:
+        warn(f"{report.source}, line {problem.line}{' was skipped' if problem.skipped else ''}: {problem.message}")
+    if len(report.problems) > _MOST_PROBLEMS:
+        warn(f"... and {len(report.problems) - _MOST_PROBLEMS} more, which --json and --html list.")
+    if report.ignored:
+        warn(f"Not read, and not shown to any reviewer: {', '.join(report.ignored[:20])}")
+    print_json(report) if json else show.report(report, show.flags(db, bank))
+    if html:
+        try:
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(report.html(), encoding="utf-8")
+        except OSError as error:
+            raise InvalidInput(f"Cannot write {html}: {error.strerror}. The reviews are kept.") from None
+        warn(f"Wrote {html}")
+    summary = report.summary
+    failing = _SEVERITIES[: _SEVERITIES.index(fail_on) + 1] if fail_on else ()
+    if failing and (summary.skipped_rows or "unchecked" in summary.by_status or summary.by_severity.keys() & failing):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A line that counts up on a terminal, and a few lines in a log."""
+    shown = -1
+
+    def update(done: int, total: int) -> None:
+        nonlocal shown
+        step = done if sys.stderr.isatty() else done * 4 // total
+        if step != shown:
+            print(f"Reviewed {done} of {total} runs", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
+        shown = step
+
+    try:
+        yield update
+    finally:
+        if sys.stderr.isatty():
+            print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+@app.command()
+def submit(file: Log, encoding: Encoding = "utf-8", db: Db = None, bank: BankName = None, json: Json = False) -> None:
+    """Store runs and print their ids. `serve`, `worker` or `trace` reviews them."""
+    from afterwit.review import batch
+    from afterwit.traces import logs
+
+    log = logs.load(sys.stdin.buffer if str(file) == "-" else file, encoding)
+    with opened(db, bank) as store:
+        ids = batch.submit(store._context(), log).ids
+    for problem in log.problems:
+        warn(f"{log.name}, line {problem.line}{' was skipped' if problem.skipped else ''}: {problem.message}")
+    print_json({"ids": ids}) if json else say("\n".join(ids))
+
+
+@app.command()
+def trace(
+    trace_id: Annotated[str, typer.Argument(metavar="ID")], db: Db = None, bank: BankName = None, json: Json = False
+) -> None:
+    """Show a run and its review."""
+    with opened(db, bank, existing=True) as store:
+        _show_reviewed(store, trace_id, json)
+
+
+@app.command()
+def feedback(
+    trace_id: Annotated[str, typer.Argument(metavar="ID")],
+    rating: Literal["like", "dislike"],
+    comment: Annotated[str | None, typer.Option(help="What the user said of it.")] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Record a user's like or dislike of a run, and review it again."""
+    with opened(db, bank, existing=True) as store:
+        store.feedback(trace_id, rating, comment)
+        _show_reviewed(store, trace_id, json)
+
+
+def _show_reviewed(store: "Bank", trace_id: str, json: bool) -> None:
+    if not store.get_trace(trace_id).review:
+        store._engine.drain(bank=store._context().bank)
+    reviewed = store.get_trace(trace_id)
+    print_json(reviewed) if json else show.trace(reviewed)

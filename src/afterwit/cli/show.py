@@ -1,0 +1,113 @@
+"""Results, laid out for a terminal."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from afterwit.cli.common import say
+from afterwit.text.unicode import shorten
+
+if TYPE_CHECKING:
+    from afterwit.inbox.questions import Question
+    from afterwit.review.report import Fault, Report
+    from afterwit.review.result import Review, Reviewed
+
+_COLOURS = {"high": "red", "medium": "yellow", "low": None}
+_RECURRING, _SINGLE = 15, 5
+
+
+def flags(db: str | None, bank: str | None) -> str:
+    """The options that a follow-up command needs too. A URL is left out, since it may hold a password."""
+    given = {"--db": "URL" if db and "://" in db else db, "--bank": bank}
+    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value)
+
+
+def _heading(text: str) -> None:
+    say()
+    say(text, bold=True)
+
+
+def _runs(count: int) -> str:
+    return f"{count} run{'' if count == 1 else 's'}"
+
+
+def score(review: "Review") -> str:
+    if review.overall_score is None:
+        return "no score"
+    return f"{'score' if review.status == 'deep' else 'local score'} {review.overall_score}"
+
+
+def report(report: "Report", options: str) -> None:
+    summary = report.summary
+    serious = f", {summary.by_severity['high']} of them serious" if "high" in summary.by_severity else ""
+    reused = f" {summary.reused} had been reviewed before." if summary.reused else ""
+    skipped = f" Rows skipped: {summary.skipped_rows}." if summary.skipped_rows else ""
+    say(
+        f"{report.source}: {_runs(summary.runs)}, {summary.with_findings} with faults{serious}.{reused}{skipped}",
+        bold=True,
+    )
+    recurring = [fault for fault in summary.faults if fault.count > 1]
+    single = [fault for fault in summary.faults if fault.count == 1]
+    _faults("Recurring faults", recurring, _RECURRING)
+    _faults("Seen once", single, _SINGLE)
+    if summary.worst:
+        _heading("Worst runs")
+        by_id = {review.trace_id: review for review in report.reviews}
+        for review in (by_id[name] for name in summary.worst):
+            say(
+                f"{shorten(review.trace_id, 60)} (line {review.line}, {score(review)}): {shorten(review.summary, 200)}",
+                indent=2,
+                hang=2,
+            )
+        say(f"See one with: afterwit trace ID{options}", indent=2, dim=True)
+    if report.questions or report.waiting:
+        _heading("Questions in the inbox")
+        for question in report.questions:
+            say(f"{question.id}  {question.text}", indent=2, hang=12)
+        behind = f"{report.waiting} more wait behind these. " if report.waiting else ""
+        say(f"{behind}See the options with: afterwit inbox{options}", indent=2, dim=True)
+    if report.notices:
+        _heading("Limits of this review")
+        for notice in report.notices:
+            say(notice, indent=2)
+
+
+def _faults(heading: str, faults: Sequence["Fault"], most: int) -> None:
+    if faults:
+        _heading(heading)
+    for fault in faults[:most]:
+        say(f"{_runs(fault.count):>9}  {fault.title} [{fault.severity}]", hang=11, fg=_COLOURS[fault.severity])
+        quote = shorten(fault.example.quote, 200)
+        say(f"“{quote}” ({shorten(fault.trace_ids[0], 60)})", indent=11)
+        if quote.rstrip(".。") not in fault.example.description or fault.example.type in ("fact_error", "unsupported"):
+            say(shorten(fault.example.description, 260), indent=11, dim=True)
+        say(f"→ {'You have answered the question about this.' if fault.answered else fault.advice}", indent=11, hang=2)
+    if len(faults) > most:
+        say(f"... and {len(faults) - most} more, which --html and --json list.", indent=2, dim=True)
+
+
+def trace(trace: "Reviewed") -> None:
+    say(f"User: {shorten(trace.input, 500)}", hang=6)
+    say(f"App:  {shorten(trace.output, 500)}", hang=6)
+    if not (review := trace.review):
+        say("It has no review yet.")
+        return
+    _heading(f"{review.summary} ({review.status}, {score(review)})")
+    for finding in review.findings:
+        step = f" (step {finding.step})" if finding.step else ""
+        say(f"[{finding.severity}] {finding.description}{step}", indent=2, hang=2, fg=_COLOURS[finding.severity])
+        say(f"“{shorten(finding.quote, 300)}”", indent=4)
+    for suggestion in review.suggestions:
+        say(f"→ {suggestion.text}", indent=2, hang=2)
+    if review.notice:
+        say(review.notice, dim=True)
+
+
+def question(question: "Question") -> None:
+    say(f"{question.id}  {question.text}", hang=12, bold=True)
+    for quote in question.quotes:
+        asked = f"“{shorten(quote.asked, 100)}” → " if quote.asked and quote.asked not in quote.quote else ""
+        say(f"{asked}“{shorten(quote.quote, 160)}” ({shorten(quote.trace_id, 60)})", indent=4, hang=2, dim=True)
+    for option in question.options:
+        say(f"{option.key:<10}{option.label}", indent=2, hang=10)
+    say()

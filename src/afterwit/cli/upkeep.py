@@ -1,0 +1,117 @@
+"""Commands that run and look after Afterwit."""
+
+import signal
+import sys
+import threading
+from typing import Annotated, Literal
+
+import typer
+
+from afterwit.cli.common import BankName, Db, Json, opened, print_json, say, warn
+from afterwit.errors import InvalidInput
+
+app = typer.Typer()
+
+
+def _stop_cleanly() -> None:
+    """So that a service manager's stop, like Ctrl-C, hands running jobs back."""
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any but loopback needs AFTERWIT_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8888,
+    db: Db = None,
+    bank: Annotated[str | None, typer.Option(hidden=True)] = None,  # it serves every bank
+) -> None:
+    """Serve the HTTP API, and do background work."""
+    from afterwit.bank import Afterwit
+
+    _stop_cleanly()
+    with Afterwit(db) as wit:
+        wit._engine.encoder.get(wait=0)  # loads while the server's code is imported
+        from afterwit.server import app as server
+
+        server.serve(wit, host, port)
+
+
+@app.command()
+def worker(
+    drain: Annotated[bool, typer.Option("--drain", help="Stop when no work is left.")] = False,
+    db: Db = None,
+    bank: Annotated[str | None, typer.Option(hidden=True)] = None,  # it works for every bank
+) -> None:
+    """Do background work, with no server."""
+    from afterwit import settings
+    from afterwit.bank import Afterwit
+
+    _stop_cleanly()
+    with Afterwit(db, workers=settings.load().workers or 4) as wit:
+        warn(f"Working on {wit._engine.db.name}")
+        wit.drain() if drain else threading.Event().wait()
+
+
+@app.command()
+def doctor(db: Db = None, bank: Annotated[str | None, typer.Option(hidden=True)] = None, json: Json = False) -> None:
+    """Check the database, the encoder and the LLM. Exits with 1 if one fails."""
+    from afterwit import settings
+    from afterwit.doctor import examine
+
+    checks = examine(settings.load(db=db))
+    if json:
+        print_json({"checks": checks})
+    for check in [] if json else checks:
+        say(f"{check.status:<7}{check.name:<10}{check.detail}", hang=17, fg="red" if check.status == "failed" else None)
+    if any(check.status == "failed" for check in checks):
+        raise typer.Exit(1)
+
+
+@app.command()
+def stats(db: Db = None, bank: BankName = None, json: Json = False) -> None:
+    """Show a bank's counts, its backlog and today's LLM spend."""
+    with opened(db, bank, existing=True) as store:
+        found = store.stats()
+    if json:
+        return print_json(found)
+    values = found.model_dump(exclude={"spend"}) | {f"spend.{name}": value for name, value in found.spend}
+    return say("\n".join(f"{name:<22}{'-' if value is None else value}" for name, value in values.items()))
+
+
+@app.command()
+def config(
+    changes: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="NAME= restores a default.")
+    ] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Show or change a bank's settings."""
+    if bad := next((change for change in changes or [] if "=" not in change), None):
+        raise InvalidInput(f"Write a change as NAME=VALUE, and not as {bad!r}.")
+    updates = {name: value or None for name, _, value in (change.partition("=") for change in changes or [])}
+    with opened(db, bank, existing=not updates) as store:
+        found = store.configure(**updates)
+    print_json(found) if json else say("\n".join(f"{name}={value}" for name, value in found))
+
+
+@app.command()
+def operations(
+    status: Literal["pending", "processing", "completed", "failed", "cancelled"] | None = None,
+    cancel: Annotated[str | None, typer.Option(metavar="ID", help="Cancel this job.")] = None,
+    retry: Annotated[str | None, typer.Option(metavar="ID", help="Run this job again.")] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """List, cancel or retry background jobs."""
+    with opened(db, bank, existing=True) as store:
+        changed = [act(name) for act, name in ((store.cancel, cancel), (store.retry, retry)) if name]
+        found = changed or store.operations(status=status)
+    if json:
+        return print_json({"operations": found})
+    for each in found:
+        say(f"{each.id}  {each.task_type:<8}{each.status:<11}{each.created_at:%F %R}  {each.error_message or ''}")
+    return None if found else say("There is no such job.")

@@ -1,0 +1,69 @@
+"""Tries the database, the encoder and the LLM, and names the setting to change."""
+
+import time
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+from afterwit.errors import AfterwitError
+from afterwit.models import chat
+from afterwit.models.encoder import shared_encoder
+from afterwit.records import Result
+from afterwit.settings import Role, Settings
+from afterwit.store.database import Database
+
+
+class Check(Result):
+    """`off` is a part that was left out on purpose."""
+
+    name: str
+    status: Literal["ok", "off", "failed"]
+    detail: str
+
+
+class _Pong(BaseModel):
+    ok: bool
+
+
+def examine(settings: Settings) -> list[Check]:
+    return [_database(settings), _encoder(settings), *_llms(settings)]
+
+
+def _database(settings: Settings) -> Check:
+    try:
+        db = Database(settings.db)
+        try:
+            db.check_writable()
+            return Check(name="database", status="ok", detail=f"{db.name}; banks: {len(db.bank_names())}")
+        finally:
+            db.close()
+    except AfterwitError as error:
+        return Check(name="database", status="failed", detail=f"{str(error).rstrip('.')}. Check AFTERWIT_DB, or --db.")
+
+
+def _encoder(settings: Settings) -> Check:
+    lazy = shared_encoder(settings.encoder, settings.cache)
+    if not (encoder := lazy.get()):
+        return Check(name="encoder", status="off" if lazy.source == "off" else "failed", detail=lazy.problem or "")
+    return Check(name="encoder", status="ok", detail=f"{lazy.source}; {encoder.encode(['test']).shape[1]} dimensions")
+
+
+def _llms(settings: Settings) -> list[Check]:
+    roles = [role for role in get_args(Role) if settings.llm_for(role)]
+    if not roles:
+        half_set = settings.llm.base_url or settings.llm.api_key
+        detail = "Set AFTERWIT_LLM_MODEL to add one, with AFTERWIT_LLM_BASE_URL and AFTERWIT_LLM_API_KEY."
+        return [Check(name="llm", status="failed" if half_set else "off", detail=f"Local checks only. {detail}")]
+    if settings.llm_for("reviewer") == settings.llm_for("reviser"):
+        return [_llm(settings, "reviewer", "llm")]
+    return [_llm(settings, role, role) for role in roles]
+
+
+def _llm(settings: Settings, role: Role, name: str) -> Check:
+    chat.warm(settings)
+    started, llm = time.monotonic(), settings.llm_for(role)
+    try:
+        chat.probe(settings, role, _Pong, 'Reply with only this JSON object: {"ok": true}')
+    except chat.LLMFailed as failure:
+        return Check(name=name, status="failed", detail=str(failure))
+    return Check(name=name, status="ok", detail=f"{llm and llm.model} answered in {time.monotonic() - started:.1f} s")

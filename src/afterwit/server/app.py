@@ -1,0 +1,86 @@
+"""The application, and the command that serves it."""
+
+import logging
+import socket
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+
+from afterwit import __version__
+from afterwit.bank import Afterwit
+from afterwit.errors import AfterwitError, Conflict, InvalidInput, NotFound, Unavailable
+from afterwit.server import loop, memory, upkeep
+from afterwit.server.guard import Guard, is_loopback
+from afterwit.templates import render
+from afterwit.text.unicode import clean
+
+log = logging.getLogger("afterwit")
+
+_STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, Unavailable: 503}
+_ENCODER_WAIT = 20  # seconds; a first download goes on behind keyword search
+
+
+def create(wit: Afterwit) -> FastAPI:
+    # FastAPI's own page loads scripts from a CDN, which many of our users cannot reach.
+    app = FastAPI(title="Afterwit", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.wit = wit
+    app.add_middleware(Guard, settings=wit._engine.settings)
+    app.add_exception_handler(AfterwitError, _refused)
+    app.add_exception_handler(RequestValidationError, _invalid)
+    for routes in (loop.gate_routes, loop.review_routes, loop.inbox_routes, memory.routes, upkeep.routes):
+        app.include_router(routes)
+
+    @app.get("/health", tags=["upkeep"])
+    def health() -> JSONResponse:
+        """200 when the database answers. It needs no key."""
+        try:
+            wit._engine.db.bank_id("", create=False)
+        except Unavailable:
+            return JSONResponse({"status": "unhealthy"}, 503)
+        return JSONResponse({"status": "healthy"})
+
+    @app.get("/docs", include_in_schema=False)
+    def docs() -> HTMLResponse:
+        return HTMLResponse(render("server/docs.html", api=app.openapi()))
+
+    @app.get("/", include_in_schema=False)
+    def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    return app
+
+
+def _refused(request: Request, error: Exception) -> JSONResponse:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    return JSONResponse({"detail": clean(str(error))}, status, {"Retry-After": "5"} if status == 503 else None)
+
+
+def _invalid(request: Request, error: Any) -> JSONResponse:
+    # The default would echo the input, which may be large or impossible to encode.
+    problems = [{name: problem[name] for name in ("loc", "msg", "type")} for problem in error.errors()[:20]]
+    return JSONResponse({"detail": clean(problems)}, 422)
+
+
+def serve(wit: Afterwit, host: str, port: int) -> None:
+    if not wit._engine.settings.api_key and not is_loopback(host):
+        raise InvalidInput(f"With no key the server binds only loopback. Set AFTERWIT_API_KEY to serve {host}.")
+    wit._engine.encoder.get(wait=0)
+    app = create(wit)
+    wit._engine.warm(_ENCODER_WAIT)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each kept-alive reply waits 40 ms
+    log.info(
+        "Serving http://%s:%d (the API is described at /docs)",
+        f"[{host}]" if ":" in host else host,
+        listener.getsockname()[1],
+    )
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=20)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,73 @@
+"""What the routes share."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import UploadFile
+
+from afterwit.bank import Afterwit, Bank
+from afterwit.errors import NotFound
+from afterwit.server import names as names  # registers the `name` convertor
+
+_MAY_BE_EMPTY = ("question", "draft", "query")
+
+
+class _JsonOrForm(APIRoute):
+    """Reads a body as JSON whatever its content type says, unless it is a form.
+
+    No-code tools send forms because they cannot escape a draft's quotes, and `curl -d` calls JSON a form.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_json(request: Request) -> Response:
+            if not self.body_field:
+                return await handle(request)
+            body = await request.body()
+            if "form" in request.headers.get("content-type", "") and not body.lstrip().startswith(b"{"):
+                body = json.dumps(await _fields(request, len(body))).encode()
+            headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
+            request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+
+            async def receive() -> dict[str, Any]:
+                return {"type": "http.request", "body": body}
+
+            return await handle(Request(request.scope, receive))
+
+        return as_json
+
+
+async def _fields(request: Request, size: int) -> dict[str, Any]:
+    fields: dict[str, list[str]] = {}
+    async with request.form(max_part_size=size) as form:
+        for name, value in form.multi_items():
+            if isinstance(value, UploadFile):
+                raise HTTPException(422, f"Send {name!r} as a text field, and not as a file.")
+            if value or name in _MAY_BE_EMPTY:
+                fields.setdefault(name, []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/v1/default/banks/{bank:name}", tags=[tag], route_class=_JsonOrForm)
+
+
+async def _any_bank(request: Request, bank: str) -> Bank:
+    wit: Afterwit = request.app.state.wit
+    return wit.bank(bank)
+
+
+AnyBank = Annotated[Bank, Depends(_any_bank)]
+
+
+def _known_bank(bank: AnyBank) -> Bank:
+    if not bank._exists():
+        raise NotFound(f"There is no bank {bank.name!r}. A write or a gate call makes it.")
+    return bank
+
+
+KnownBank = Annotated[Bank, Depends(_known_bank)]
