@@ -78,9 +78,13 @@ def _faults(heading: str, faults: Sequence["Fault"], most: int) -> None:
     for fault in faults[:most]:
         say(f"{_runs(fault.count):>9}  {fault.title} [{fault.severity}]", hang=11, fg=_COLOURS[fault.severity])
         quote = shorten(fault.example.quote, 200)
-        say(f"“{quote}” ({shorten(fault.trace_ids[0], 60)})", indent=11)
-        if quote.rstrip(".。") not in fault.example.description or fault.example.type in ("fact_error", "unsupported"):
-            say(shorten(fault.example.description, 260), indent=11, dim=True)
+        say(f"“{quote}” (run {shorten(fault.trace_ids[0], 60)})", indent=11)
+        if (
+            fault.example.evidence not in (None, fault.example.quote)
+            or fault.example.type == "unsupported"
+            or fault.example.tier == "llm"
+        ):
+            say(shorten(fault.example.description, 400), indent=11, dim=True)
         say(f"→ {'You have answered the question about this.' if fault.answered else fault.advice}", indent=11, hang=2)
     if len(faults) > most:
         say(f"... and {len(faults) - most} more, which --html and --json list.", indent=2, dim=True)

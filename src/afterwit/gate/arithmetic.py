@@ -1,15 +1,16 @@
 """Whether a figure follows from given ones. The more digits it has, the longer a sum is believed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 from afterwit.text.figures import Figure
 
 _LONGEST_COLUMN = 10
+_LONGEST_CHOICE = 25
 _MOST_OPERANDS = 14
 
 
-def follows(figure: Figure, operands: Sequence[Figure], columns: Iterable[list[float]]) -> bool:
+def follows(figure: Figure, operands: Sequence[Figure], columns: Sequence[list[float]]) -> bool:
     """`operands` are the figures in view, nearest first."""
     if figure.written is None:
         return False
@@ -22,6 +23,8 @@ def follows(figure: Figure, operands: Sequence[Figure], columns: Iterable[list[f
     results += [value * 2 for value in values if alike.count(value) > 1]
     results += _products(figure, values, operands)
     results += [total for column in columns for total in _subtotals(column, figure.decimals >= 2)]
+    if figure.decimals >= 2:  # what one option costs over another
+        results += [a - b for column in columns if len(column) <= _LONGEST_CHOICE for a, b in combinations(column, 2)]
     return any(abs(abs(result) - figure.written) <= slack for result in results)
 
 

@@ -14,10 +14,11 @@ from afterwit.text.unicode import language as language_of
 
 # Numbering, as in "step 2", "[1]" and 第3, counts nothing.
 _LABEL = re.compile(
-    r"(?:\b(?:step|option|passages?|item|choice|part|point|source)s? ?#?(?:\d+,? (?:and |& )?)*|[\[第#])$", re.I
+    r"(?:\b(?:step|option|passages?|item|choice|part|point|source|line)s? ?#?(?:\d+,? (?:and |& )?)*|[\[第#])$", re.I
 )
 _DENIED = re.compile(r"(?:\bnot|n't|rather than|instead of|不是|而非|并非)(?: \w+)?\W*$", re.IGNORECASE)
 _MONEY_FIELD = re.compile("amount|total|balance|金额|余额|总价", re.IGNORECASE)
+_BOUND = re.compile(r"(?:\b(?:above|over|under|below|than|within)|超过|低于|高于|不到) ?$", re.IGNORECASE)
 _SMALL_COUNT = 10
 
 
@@ -64,7 +65,12 @@ class FigureCheck:
 
     def _known(self, claim: Claim, figure: Figure) -> bool:
         if figure.kind == "id":
-            return self.evidence.mentions(figure.value)
+            # A bare number that the user gave may have been put into the form that such ids have.
+            prefixed = re.fullmatch(r"[a-z]{1,3}(\d{6,})", figure.value)
+            bare = (given.figure.value for given in self.evidence.given if not given.rank)
+            return self.evidence.mentions(figure.value) or bool(prefixed and prefixed[1] in bare)
+        if _BOUND.search(claim.plain[: figure.start]) and self._is_users_limit(figure):
+            return True
         if figure.kind != "number":
             return False
         digits = claim.plain[figure.start : figure.end]
@@ -72,6 +78,12 @@ class FigureCheck:
             given.figure.kind == "id" and given.figure.value.endswith(digits) for given in self.evidence.given
         )
         return ends_an_id or figure.value in self.evidence.counts
+
+    def _is_users_limit(self, figure: Figure) -> bool:
+        """In "nothing under $100" the figure is what the user searched by, unless prose states such a rule."""
+        alike = [given for given in self.evidence.given if given.rank and _same_sort(figure, given)]
+        asked = any(not given.rank and figure.agrees(given.figure) for given in self.evidence.given)
+        return asked and bool(alike) and all(given.statement.is_data for given in alike)
 
     def _derived(self, claim: Claim, figure: Figure, in_draft: list[Figure]) -> bool:
         sums_up = language.SUMS_UP.search(f"{claim.plain} {self.question}")
@@ -105,10 +117,16 @@ class FigureCheck:
     def _rival(self, claim: Claim, figure: Figure, label: str, first: bool) -> Given | None:
         near, candidates = words(label), self._comparable(claim, figure)
         if figure.kind == "number":  # a bare number is compared only with one that counts the same thing
-            counted = (
-                set(terms(claim.plain[figure.end : figure.end + 16])[:1]) if figure.value <= _SMALL_COUNT else near
+            following = terms(
+                re.split(r"[,;(，；]|\b(?:in|at|on|for|to|and|or|with)\b", claim.plain[figure.end :][:40])[0]
             )
+            counted = set(following[: 1 if figure.value <= _SMALL_COUNT else 3])
+            counted = counted if counted or figure.value <= _SMALL_COUNT else set(near)
             candidates = [given for given in candidates if (counted or self._asked) & given.words]
+        if len(candidates) > 1:
+            candidates = [given for given in candidates if not given.statement.is_data or _names(claim, near, given)]
+        # Part of a list may be meant, so only a count above the whole list's is wrong.
+        candidates = [given for given in candidates if not given.is_tally or figure.value > given.figure.value]
         if not candidates:
             return None
         best = max(
@@ -153,12 +171,21 @@ class FigureCheck:
         return None
 
 
+def _names(claim: Claim, near: frozenset[str], given: Given) -> bool:
+    """Whether a claim is about this field of the data: by its name, or by its record's if it is no sum."""
+    return bool(
+        near & given.words or (claim.words & given.statement.words and not language.SUMS_UP.search(claim.plain))
+    )
+
+
 def _is_stated(claim: Claim, figure: Figure) -> bool:
     before = claim.plain[: figure.start]
     if _DENIED.search(before[-30:]) or (language.EXAMPLE.search(before[-40:]) and not claim.asserts):
         return False
     if figure.kind == "id":
         return not language.EXAMPLE.search(before[-60:])
+    if figure.kind == "number" and not claim.asserts and (_is_small_count(figure) or claim.plain.endswith(":")):
+        return False
     return not (figure.kind == "number" and _LABEL.search(before[-30:]))
 
 

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 
 from afterwit.gate import language
 from afterwit.gate.claims import Claim, Fault
-from afterwit.gate.evidence import RANKS, Evidence, Statement, clauses, words
+from afterwit.gate.evidence import CAPITALISED, RANKS, Evidence, Statement, clauses, words
 from afterwit.models.encoder import Encoder
 from afterwit.text.tokens import STOP_WORDS, terms
 from afterwit.text.unicode import HAN
 from afterwit.text.unicode import language as language_of
 
-_CAPITALISED = re.compile(
-    r"(?<![A-Za-z\d'_#@/.-])[A-Z][A-Za-z]+(?: (?:of |de |& )?[A-Z][A-Za-z]+)*(?![A-Za-z\d_@]|-\d)"
-)
 _CHINESE_NAME = re.compile(
     rf"《([^》]{{1,30}})》|(?:由|在|到|从|找|联系|通过|使用|位于|是|用|走|发)"
     rf"((?:(?![由在到从找是的和或])[{HAN}]){{2,5}}?(?:公司|集团|银行|医院|大学|快递|物流|大厦|机场|[省市]|经理|先生|女士|医生))"
@@ -35,7 +32,7 @@ def names(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
         return  # a name in another script cannot be matched
     spans = [
         match.span()
-        for match in _CAPITALISED.finditer(claim.plain)
+        for match in CAPITALISED.finditer(claim.plain)
         if _AFTER_WORD.search(claim.plain[max(0, match.start() - 3) : match.start()])
         if not _CALENDAR.match(match[0]) and not claim.plain[match.end() :].lstrip("* ").startswith(":")
     ]
@@ -46,9 +43,16 @@ def names(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
             continue
         # The first term tells 顺丰快递 from 圆通快递; in English any shared word is taken as the same name.
         parts = terms(name)[:1] if language_of(name) == "zh" else terms(name)
-        if parts and evidence.vocabulary.isdisjoint(parts):
+        known = any(_abbreviates(name, other) or _abbreviates(other, name) for other in evidence.capitals)
+        if parts and evidence.vocabulary.isdisjoint(parts) and not known:
             closest = _closest(claim.words - words(name), evidence)
             yield Fault(claim, start, end, "unsupported", "name", closest)
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    """As TX does Texas, and UK the United Kingdom."""
+    short, letters = short.removesuffix("s"), iter(long.upper())
+    return len(short) <= 5 and short.isupper() and short[0] == long[0] and all(each in letters for each in short)
 
 
 def _closest(wanted: frozenset[str], evidence: Evidence) -> Statement | None:

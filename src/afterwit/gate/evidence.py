@@ -22,6 +22,7 @@ Source = Literal["context", "system_prompt", "tool", "answer", "owner", "app", "
 # Whose word counts: the call's own references, an inbox answer, the owner's other facts, the app's, a user's.
 RANKS: dict[Source, int] = {"context": 4, "system_prompt": 4, "tool": 4, "answer": 3, "owner": 2, "app": 1, "user": 0}
 _CLAUSE_END = re.compile(r"[;；，]|,(?!\d{3})|\b(?:but|while|whereas|however)\b|但是?|而(?!且)")
+CAPITALISED = re.compile(r"(?<![A-Za-z\d'_#@/.-])[A-Z][A-Za-z]+(?: (?:of |de |& )?[A-Z][A-Za-z]+)*(?![A-Za-z\d_@]|-\d)")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -89,6 +90,7 @@ class Given:
     figure: Figure
     statement: Statement
     label: str
+    is_tally: bool = False  # not written in the data, but counted from it
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -109,6 +111,7 @@ class Evidence:
     columns: list[list[float]] = field(default_factory=list)  # one field's values down a list, which may be summed
     counts: set[int] = field(default_factory=set)  # how many of something the data holds
     vocabulary: set[str] = field(default_factory=set)
+    capitals: set[str] = field(default_factory=set)  # names and abbreviations, as written
     _texts: list[str] = field(default_factory=list)
 
     @property
@@ -123,6 +126,7 @@ class Evidence:
         data = _parse(reference.text)
         text = f"{reference.topic} {reference.text if data is None else as_text(data)}"
         self._texts.append(plain(text).casefold())
+        self.capitals.update(CAPITALISED.findall(text))
         self.vocabulary.update(terms(text), terms(_CAMEL.sub(" ", text)) if data is not None else ())
         if data is not None:
             self._add_data(data, [], reference)
@@ -151,16 +155,18 @@ class Evidence:
                 self.add(Reference(value, reference.source, reference.fact))
             elif not isinstance(value, bool):
                 self.given += [Given(figure, record, label) for figure in _read(value)]
-        self._add_totals(len(members), [value for _, value in nested if isinstance(value, dict)])
+        self._add_totals(len(members), [value for _, value in nested if isinstance(value, dict)], reference)
         for key, value in nested:
             self._add_data(value, [*path, key] if key else path, reference)
 
-    def _add_totals(self, size: int, records: list[dict[str, Any]]) -> None:
+    def _add_totals(self, size: int, records: list[dict[str, Any]], reference: Reference) -> None:
         self.counts.add(size)
-        for key in {key for record in records for key in record}:
+        for key in dict.fromkeys(key for record in records for key in record):
             column = [record[key] for record in records if isinstance(record.get(key), int | float)]
             if column and all(isinstance(value, bool) for value in column):
                 self.counts |= {sum(column), len(column) - sum(column)}
+                tally = Statement(f"{key}: {sum(column)} of {len(column)}", reference, True)
+                self.given.append(Given(Figure(0, 0, "number", sum(column), sum(column)), tally, key, True))
             elif len(column) > 1:
                 self.columns.append([float(value) for value in column if abs(value) < 1e15])
 

@@ -18,7 +18,7 @@ HEARSAY = either(
 )
 STATES_RULE = either(r"you|your|policy|it's|it is|is|are|takes?|costs?", "你们|您们|规定|政策|是|需要")
 NEGATION = either(
-    r"not(?! only)|no(?!\s*,)|never|cannot|none|without|unable|unavailable|non|[a-z]+n't",
+    r"not(?! only)|no(?!\s*,)|never|cannot|none|unable|unavailable|non|[a-z]+n't",
     "不(?![过仅但同错少久断妨])|没|无(?![线论])|未(?!来)|禁止|勿",
 )
 ROUGHLY = either(

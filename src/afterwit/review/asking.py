@@ -94,7 +94,9 @@ def _candidates(members: Sequence[Found]) -> dict[str, str]:
             if each.source in ("context", "system_prompt", "owner")
             if each.kind == "fact_error"
         ],
-        "app": [each.finding.quote for each in members if each.kind in ("fact_error", "unsupported", "dislike")],
+        "app": [
+            each.finding.quote for each in members if each.finding.type in ("fact_error", "unsupported", "dislike")
+        ],
     }
     found = {}
     for key, texts in said.items():

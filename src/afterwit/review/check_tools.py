@@ -108,13 +108,18 @@ def _invented(run: Timeline, event: Event, known: str) -> Found | None:
     for name, value in _arguments(event.step.input):
         found = figures(value) if len(value) < 100 and not _MADE_BY_CALLER.search(name) else []
         whole = len(found) == 1 and found[0].kind == "id" and found[0].end - found[0].start >= len(value) - 1
-        if whole and len(found[0].value) >= 5 and "://" not in value and found[0].value not in known:
+        if whole and len(found[0].value) >= 5 and "://" not in value and _core(found[0].value) not in known:
             details = {"tool": _name(run, event), "argument": shorten(name, 60)}
             harm = not event.error and not _CHANGES.isdisjoint(_name_terms(event)[:1])
             cause = f"invented_argument:{digest(name)}"
             severity: Any = "high" if harm else "medium"
             return run.found("invented_argument", severity, event, value, cause, evidence=event.error, details=details)
     return None
+
+
+def _core(letters: str) -> str:
+    """An id without the short prefix that an app may rightly put before a number."""
+    return re.sub(r"^[a-z]{1,3}(?=\d{6,}$)", "", letters)
 
 
 def _recovered(event: Event, later: list[Event]) -> bool:
@@ -155,7 +160,7 @@ def _failure(run: Timeline, event: Event) -> Found | None:
     error = event.error or ""
     values = [value for _, value in _arguments(event.step.input)]
     said = squash(" ".join(each.text for each in run.events[: event.position] if each.role == "user"))
-    if _NOT_FOUND.search(error) and values and all(squash(value) in said for value in values):
+    if _NOT_FOUND.search(error) and values and all(_core(squash(value)) in said for value in values):
         return None  # it looked up what the user gave it, and that was wrong
     line = error.strip().splitlines()[-1] if error.lstrip().startswith("Traceback") else error
     general = re.sub(r"^\W*(?:error|错误)\s*[:：]\s*", "", line[:400], flags=re.IGNORECASE)

@@ -44,7 +44,8 @@ def check(run: Timeline) -> Iterator[Found]:
         # The last answer of a conversation is often a goodbye, so the dislike is put on its last question.
         questions = [each for each in run.answers if any(language.is_question(c.plain) for c in claims(each.asked))]
         event = questions[-1] if questions else last
-        yield run.found("dislike", "medium", event, event.text, TOPIC, evidence=run.stored.comment)
+        kind = "commented_dislike" if run.stored.comment else "dislike"
+        yield run.found(kind, "medium", event, event.text, TOPIC, evidence=run.stored.comment)
 
 
 def _repeats(before: str, now: str) -> bool:

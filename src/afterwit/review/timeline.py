@@ -108,7 +108,7 @@ class Timeline:
         **more: Any,
     ) -> Found:
         """A finding at `event`. `text` is the faulty words, where they are only a part of `quote`."""
-        values = {"text": shorten(text or quote, 120), "evidence": shorten(evidence or "", 200).rstrip(".。")}
+        values = {"text": shorten(text or quote, 120), "evidence": shorten(evidence or "", 240).rstrip(".。")}
         finding = Finding(
             type=wording.type_of(kind),
             severity=severity,
