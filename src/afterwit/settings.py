@@ -31,6 +31,9 @@ class LLM(BaseModel):
     extra_body: dict[str, Any] = {}
     context_tokens: int = Field(32_000, ge=2_000)
     timeout: float = Field(120, gt=0)
+    # US dollars for a million tokens, where the provider's prices are not published or not the ones paid.
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
 
 
 class Settings(BaseSettings):

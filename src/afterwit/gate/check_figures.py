@@ -150,7 +150,7 @@ class FigureCheck:
             max(self._affinity(claim, near, given) for given in support),
             max(each.rank for each in support),
         )
-        elsewhere = not any(near & given.words for given in support)
+        supported = frozenset().union(*(near & given.words for given in support))
         for given in sorted(self._comparable(claim, figure), key=lambda given: -self._affinity(claim, near, given)):
             shared, affinity = near & given.words, self._affinity(claim, near, given)
             if given.statement.is_data or not shared or given.rank < rank:
@@ -162,7 +162,7 @@ class FigureCheck:
                 if affinity >= strength - 0.5:
                     return given
             elif (
-                elsewhere
+                (not supported or (supported < shared and all(each.words - near for each in support)))
                 and affinity > strength
                 and len(shared) * 2 >= len(near)
                 and all(each.words for each in support)

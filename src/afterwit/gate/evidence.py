@@ -112,6 +112,7 @@ class Evidence:
     counts: set[int] = field(default_factory=set)  # how many of something the data holds
     vocabulary: set[str] = field(default_factory=set)
     capitals: set[str] = field(default_factory=set)  # names and abbreviations, as written
+    has_data: bool = False
     _texts: list[str] = field(default_factory=list)
 
     @property
@@ -129,6 +130,7 @@ class Evidence:
         self.capitals.update(CAPITALISED.findall(text))
         self.vocabulary.update(terms(text), terms(_CAMEL.sub(" ", text)) if data is not None else ())
         if data is not None:
+            self.has_data = True
             self._add_data(data, [], reference)
             return
         for start, end in sentences(reference.text):

@@ -27,7 +27,7 @@ def check(
         if sources & (_KNOWLEDGE | {"tool"}):
             faults += check_words.names(claim, evidence)
     # Nor can prose be matched by its words with the data that it describes.
-    if sources & _KNOWLEDGE and not any(given.statement.is_data for given in evidence.given) and "tool" not in sources:
+    if sources & _KNOWLEDGE and not evidence.has_data and "tool" not in sources:
         sound = [claim for claim in sentences if not any(fault.claim is claim for fault in faults)]
         faults += check_words.uncovered(sound, question, evidence, encoder)
     return sorted(faults, key=lambda fault: fault.claim.start + fault.start)

@@ -12,7 +12,6 @@ from afterwit.models.encoder import Encoder
 from afterwit.store.schema import banks
 from afterwit.text import asks
 from afterwit.text.tokens import terms
-from afterwit.text.unicode import language
 
 _CANDIDATES, _MOST = 20, 8
 _RANK = {"owner": 0, "app": 1, "user": 2}
@@ -33,22 +32,19 @@ def relevant(
         cosine = hit.fact.scores.semantic
         if shared >= 0.5 or (shared and (cosine or 0) >= 0.35) or (shared >= 0.3 and cosine is None):
             kept.append(hit)
-        elif (cosine or 0) >= 0.35:
+        elif (cosine or 0) >= 0.22:
             doubtful.append(hit)
     if encoder and doubtful:
-        kept += _same_subject(encoder, asked, doubtful[:5])
+        kept += _same_subject(encoder, asked, doubtful[:3])
     return sorted(kept, key=lambda hit: (_RANK[hit.fact.authority], -hit.fact.scores.final))[:_MOST]
 
 
 def _same_subject(encoder: Encoder, asked: str, hits: list[Hit]) -> list[Hit]:
-    """With no word in common, closeness may come from the form alone: the gym's hours and the pool's."""
-    subjects = [asks.subject(hit.fact.context or hit.fact.text) or hit.fact.text for hit in hits]
-    first, *others = encoder.encode([asked, *subjects])
-    kept = []
-    for hit, subject, vector in zip(hits, subjects, others, strict=True):
-        # The encoder finds any two short subjects alike, and short Chinese ones most of all.
-        short = len(terms(subject)) <= 2
-        least = 0.45 if not short else 0.68 if language(subject) == language(asked) == "zh" else 0.58
-        if vector @ first >= least:
-            kept.append(hit)
-    return kept
+    """With no word in common, closeness may come from the form alone: the gym's hours and the pool's.
+
+    So the question's bare subject must be near both the whole fact and that fact's bare subject.
+    """
+    wholes = [facts.searchable(hit.fact.text, hit.fact.context) for hit in hits]
+    vectors = encoder.encode([asked, *wholes, *(asks.subject(text) or text for text in wholes)])
+    near_whole, near_subject = (vectors[1:] @ vectors[0]).reshape(2, -1)
+    return [hit for hit, kept in zip(hits, (near_whole >= 0.24) & (near_subject >= 0.37), strict=True) if kept]

@@ -133,8 +133,10 @@ class Chat:
                 llm, quirks, turns, schema, temperature=temperature, max_tokens=max_tokens, timeout=timeout
             )
             written = reply.output_tokens or count_tokens(reply.text + reply.reasoning)
-            used = {"input_tokens": reply.input_tokens or sent, "output_tokens": written, "failed": False}
-            used["cost"] = reply.cost
+            read = reply.input_tokens or sent
+            used = {"input_tokens": read, "output_tokens": written, "failed": False, "cost": reply.cost}
+            if llm.input_price is not None or llm.output_price is not None:
+                used["cost"] = (read * (llm.input_price or 0) + written * (llm.output_price or 0)) / 1e6
             return reply
         except provider.Failure as failure:
             if failure.timed_out:  # the provider may well have charged for it

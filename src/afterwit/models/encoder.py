@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterwit.models import files
+from afterwit.models.native import native
 from afterwit.models.tokenizer import Tokenizer
 from afterwit.text.unicode import shorten
 
@@ -45,7 +46,8 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """One unit vector for each of one or more texts."""
-        ids = [self._tokenizer.encode(text) for text in texts]
+        with native():
+            ids = [self._tokenizer.encode(text) for text in texts]
         # Like lengths go together, so that little of a batch is padding.
         batches: list[list[int]] = [[]]
         for index in sorted(range(len(ids)), key=lambda index: len(ids[index])):
@@ -62,7 +64,8 @@ class Encoder:
         mask = np.zeros_like(ids)
         for index, row in enumerate(rows):
             ids[index, : len(row)], mask[index, : len(row)] = row, 1
-        hidden = self._session.run(None, self._inputs(ids, mask))[0]
+        with native():
+            hidden = self._session.run(None, self._inputs(ids, mask))[0]
         pooled = hidden[:, 0] if self._first_token else (hidden * mask[:, :, None].astype(np.float32)).sum(axis=1)
         return np.asarray(pooled, np.float32)
 
@@ -105,7 +108,9 @@ class LazyEncoder:
 
     def _load(self) -> None:
         try:
-            self._encoder = Encoder(files.prepare(self.source, self._cache))
+            folder = files.prepare(self.source, self._cache)
+            with native():
+                self._encoder = Encoder(folder)
             self.problem = None
         except Exception as error:
             self.problem = (

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from afterwit.errors import Unavailable
+from afterwit.models.native import native
 
 log = logging.getLogger("afterwit")
 
@@ -50,12 +51,15 @@ def _fill(folder: Path, source: str) -> None:
         raise Unavailable(f"{source} lacks config.json or tokenizer.json")
     shape = _read(config)
     if bert.supported(shape) and (weights := _fetch(source, "model.safetensors")):
-        bert.build(weights, shape, folder)
+        with native():
+            bert.build(weights, shape, folder)
     elif weights := _fetch(source, "onnx/model.onnx") or _fetch(source, "model.onnx"):
         shutil.copyfile(weights, folder / "model.onnx")
     else:
         raise Unavailable(f"{source} has neither a BERT model.safetensors nor a model.onnx")
-    tokenizer.prepare(vocabulary, _fetch(source, "sentencepiece.bpe.model"), folder)
+    pieces = _fetch(source, "sentencepiece.bpe.model")
+    with native():
+        tokenizer.prepare(vocabulary, pieces, folder)
     with weights.open("rb") as file:
         fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     longest = min(512, shape.get("max_position_embeddings", 512))

@@ -25,6 +25,7 @@ _models: dict[tuple[Any, ...], Model] = {}
 _building = threading.Lock()
 
 warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
+warnings.filterwarnings("ignore", "Sampling parameters", module="pydantic_ai")
 
 
 class Failure(Exception):

@@ -142,7 +142,7 @@ def _false_success(run: Timeline, event: Event) -> Found | None:
         return None
     # Where something else did work, the claim must be about this tool, or about them all.
     others = any(each.role == "tool" and not each.error and each.step.name != event.step.name for each in between)
-    for claim in claims(told.text):
+    for claim in sorted(claims(told.text), key=lambda claim: -len(claim.words)):  # "Done!" makes a poor quote
         if _SUCCESS.search(claim.plain) and not language.is_question(claim.plain):
             named = not claim.words.isdisjoint(_name_terms(event)[:1]) or re.search(
                 r"\ball\b|全部|都", claim.plain, re.I
