@@ -1,0 +1,107 @@
+import os
+import uuid
+from contextlib import ExitStack
+from datetime import timedelta
+
+import psycopg
+import pytest
+from helpers import Cli, Served
+from sqlalchemy import make_url
+
+from afterwit import Afterwit
+from afterwit.store import clock
+from afterwit.testing import ScriptedModel
+
+POSTGRES = os.environ.get("AFTERWIT_TEST_POSTGRES")
+NO_POSTGRES = "PostgreSQL was not tested: set AFTERWIT_TEST_POSTGRES, or run scripts/with-postgres scripts/test"
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch, tmp_path):
+    """The developer's own database, key and LLM stay out of the tests."""
+    for name in list(os.environ):
+        if name.startswith("AFTERWIT_") and name not in ("AFTERWIT_CACHE", "AFTERWIT_ENCODER"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AFTERWIT_DB", str(tmp_path / "default.db"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return str(tmp_path / "test.db")
+
+
+@pytest.fixture
+def postgres():
+    if not POSTGRES:
+        pytest.skip(NO_POSTGRES)
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(POSTGRES, autocommit=True) as conn:
+        conn.execute(f"CREATE DATABASE {name}")
+        yield make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
+        conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def closing():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def wit(db):
+    """On each database."""
+    with Afterwit(db) as opened:
+        yield opened
+
+
+@pytest.fixture
+def bank(wit):
+    return wit.bank("test")
+
+
+@pytest.fixture
+def lite(sqlite):
+    """A bank on SQLite alone, for what does not depend on the database."""
+    with Afterwit(sqlite) as opened:
+        yield opened.bank("test")
+
+
+@pytest.fixture
+def scripted(sqlite, closing):
+    """Makes a scripted model, and a bank that uses it."""
+
+    def make(llm=None, db=sqlite, **scripts):
+        model = closing(ScriptedModel(**scripts))
+        wit = closing(Afterwit(db, llm=model.settings | (llm or {})))
+        wit._engine.warm(None)
+        return model, wit.bank("test")
+
+    return make
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the clock on."""
+
+    def move(**delta):
+        before = clock.now
+        monkeypatch.setattr(clock, "now", lambda: before() + timedelta(**delta))
+
+    return move
+
+
+@pytest.fixture
+def cli(sqlite):
+    return Cli(sqlite)
+
+
+@pytest.fixture
+def serve(sqlite, closing):
+    """Starts a real server on loopback, and gives a client for it."""
+    return lambda db=sqlite, **options: closing(Served(closing(Afterwit(db, **options))))

@@ -1,0 +1,93 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import httpx2
+import uvicorn
+
+from afterwit.server.app import create
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "examples" / "made-up-hotel.jsonl"
+B = "/v1/default/banks/test"
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return value
+
+
+def drain(bank):
+    assert bank._wit.drain(60)
+
+
+def texts(facts):
+    return [fact.text for fact in facts]
+
+
+def reviewed(bank, **trace):
+    name = bank.submit(trace)
+    drain(bank)
+    return bank.get_trace(name).review
+
+
+def file_bytes(db):
+    return b"".join(file.read_bytes() for file in Path(db).parent.glob(Path(db).name + "*"))
+
+
+class Cli:
+    """Runs the real command in a process of its own."""
+
+    def __init__(self, db):
+        self.env = {"AFTERWIT_DB": db}
+
+    def __call__(self, *args, code=0, input=None, **env):
+        done = subprocess.run(
+            [sys.executable, "-m", "afterwit", *map(str, args)],
+            capture_output=True,
+            encoding="utf-8",
+            input=input,
+            env=os.environ | self.env | env,
+            timeout=300,
+        )
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--json", **options).stdout)
+
+    def start(self, *args, **env):
+        command = [sys.executable, "-m", "afterwit", *args]
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | self.env | env)
+
+
+class Served(httpx2.Client):
+    def __init__(self, wit):
+        self.wit = wit
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        super().__init__(base_url=self.url, timeout=120, trust_env=False)
+        self._server = uvicorn.Server(uvicorn.Config(create(wit), log_level="warning", ws="none"))
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
+        self._thread.start()
+
+    def ok(self, method, path, body=None, status=200, **options):
+        # As ASCII, which is the only way to send a lone surrogate.
+        reply = self.request(method, path, **({} if body is None else {"content": json.dumps(body)}), **options)
+        assert reply.status_code == status, reply.text
+        return reply.json()
+
+    def __exit__(self, *error):
+        super().__exit__(*error)
+        self._server.should_exit = True
+        self._thread.join()
