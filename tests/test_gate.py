@@ -105,3 +105,8 @@ def test_a_rejection_must_quote_the_draft(scripted):
 
 def test_a_lenient_reviewer_does_not_overrule_a_contradiction(scripted):
     assert scripted(gate=accept())[1].gate(**WRONG).status == "flagged"
+
+
+def test_a_muddled_reviewer_does_not_hide_a_contradiction(scripted):
+    result = scripted(gate=reject("", "No.", verdict="off_topic"))[1].gate(**WRONG)
+    assert result.verdict == "fact_error" and result.reason.startswith("“$50” conflicts")

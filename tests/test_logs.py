@@ -57,6 +57,7 @@ def test_another_encoding_is_asked_for_and_then_read(encoding):
         (SAME["lines"].replace("\n", "\n42\n"), 2, "not a JSON object"),
         (SAME["lines"].replace("\n", '\n{"colour": "red"}\n'), 2, "no input"),
         (SAME["lines"].replace("\n", '\n{"messages": [{"content": "x"}]}\n'), 2, "no role"),
+        ("// export\n" + SAME["indented"], 1, "not valid JSON"),
         (CSV.replace("几点？,", "a,b,c\n几点？,"), 3, "3 cells under 2 columns"),
         (CSV.replace("几点？,", '"open,b\n几点？,'), 3, "never closed"),
     ],

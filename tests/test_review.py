@@ -139,3 +139,8 @@ def test_the_page_stands_alone_and_keeps_text_as_text(lite, tmp_path):
     page = lite.review(tmp_path / "log.jsonl").html()
     assert "&lt;img src=x&gt;" in page
     assert not any(part in page for part in ("<script", "<img", "<link", "://"))
+
+
+def test_the_users_words_are_not_the_apps_error(scripted):
+    _, bank = scripted(review=review(finding("It is 90 days", "Wrong.")))
+    assert reviewed(bank, input="It is 90 days, right?", output="No.").findings == []

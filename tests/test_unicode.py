@@ -27,7 +27,7 @@ def test_failure_26_in_a_models_reply(scripted, db):
     _, bank = scripted(db=db, gate=reject("2 days", BROKEN), revise=revise(f"It takes 9 days. {BROKEN}"))
     result = bank.gate("How long?", "It takes 2 days.", context=f"It takes 9 days. {BROKEN}")
     assert (result.status, result.answer) == ("revised", "It takes 9 days. 📦 parcel sent \ufffd")
-    assert bank.get_trace(result.trace_id).gate.reason == "📦 parcel sent \ufffd"
+    assert bank.get_trace(result.trace_id).gate.reason.endswith("📦 parcel sent \ufffd")
 
 
 def test_failure_26_over_http(serve):

@@ -1,5 +1,6 @@
 """Commands that run and look after Afterwit."""
 
+import gc
 import signal
 import sys
 import threading
@@ -27,6 +28,7 @@ def serve(
     bank: Annotated[str | None, typer.Option(hidden=True)] = None,  # it serves every bank
 ) -> None:
     """Serve the HTTP API, and do background work."""
+    gc.disable()  # imports make no garbage, and looking for it is a tenth of the start
     from afterwit.bank import Afterwit
 
     _stop_cleanly()
@@ -34,6 +36,8 @@ def serve(
         wit._engine.encoder.get(wait=0)  # loads while the server's code is imported
         from afterwit.server import app as server
 
+        gc.freeze()
+        gc.enable()
         server.serve(wit, host, port)
 
 

@@ -98,6 +98,8 @@ class Decision:
             if not any(span.start < end and start < span.end for span in spans):
                 spans.append(Span(start=start, end=end, kind="unsupported", text=judgement.quote))
         told = {"verdict": judgement.verdict, "reason": judgement.reason, "suggestion": judgement.suggestion or None}
+        if any(span.kind == "contradicted" for span in found.spans):  # which code can quote, so it comes first
+            told |= {"verdict": "fact_error", "reason": f"{found.reason} {judgement.reason}"}
         return _with(found, status="flagged", spans=spans, risk=max(found.risk, 0.9), tier="llm", **told)
 
     def _revised(self, judged: GateResult, judgement: Judgement) -> GateResult:

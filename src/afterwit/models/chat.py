@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, TypeVar
@@ -177,7 +178,8 @@ def warm(settings: Settings) -> None:
     if llm := settings.llm_for("reviewer"):
         from afterwit.models import provider
 
-        provider.prepare(llm, Quirks())
+        with suppress(provider.Failure):  # the first call will say so
+            provider.prepare(llm, Quirks())
 
 
 def probe(settings: Settings, role: Role, schema: type[BaseModel], prompt: str) -> None:

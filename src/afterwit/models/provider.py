@@ -1,11 +1,13 @@
 """One request to a chat model, through pydantic-ai. Slow to import, so only `chat` does, and late."""
 
 import asyncio
+import sys
 import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, cast
 
 from pydantic import BaseModel
@@ -127,6 +129,8 @@ def _build(llm: LLM, quirks: Quirks) -> Model:
     key = llm.api_key.get_secret_value() if llm.api_key else "none"
     name = cast(str, llm.model)
     if name.startswith("anthropic:"):
+        if not find_spec("anthropic"):
+            raise Failure(f"needs Anthropic's SDK. Run: {sys.executable} -m pip install anthropic", 501)
         from anthropic import AsyncAnthropic
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

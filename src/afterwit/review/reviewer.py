@@ -53,7 +53,7 @@ def read(chat: Chat, run: Timeline, references: list[Reference], suspects: list[
     about = f"{run.trace.input} {run.trace.output}"
     shown, excerpts = fit(references, about, max(room // 2, room - size))
     parts = list(_parts(blocks, room - sum(count_tokens(each.text) + 10 for each in shown)))
-    deep, unfounded = Deep(), 0
+    deep, unfounded, prompt = Deep(), 0, render("review/reviewer.jinja")
     for number, part in enumerate(parts, 1):
         here = {name for name, _, _ in part}
         case = render(
@@ -67,12 +67,12 @@ def read(chat: Chat, run: Timeline, references: list[Reference], suspects: list[
             opening=shorten(run.trace.input, 300),
             suspects=[each.finding for each in suspects if _label(run.events[each.position]) in here][:10],
         )
-        reading = chat.ask("reviewer", Reading, render("review/reviewer.jinja"), case, max_tokens=_REPLY_TOKENS)
+        reading = chat.ask("reviewer", Reading, prompt, case, max_tokens=_REPLY_TOKENS)
         found = [each for fault in reading.findings[:20] if (each := _checked(run, fault))]
         unfounded += len(reading.findings[:20]) - len(found)
         if found or not (deep.found or reading.findings):
             deep.summary = shorten(reading.summary, 400)
-            deep.suggestions += [shorten(text, 400) for text in reading.suggestions[:5] if text.strip()]
+            deep.suggestions += [shorten(text, 400) for text in reading.suggestions[:5] if text.strip() not in prompt]
         deep.found += found
     if unfounded and not deep.found:
         raise LLMFailed("The reviewer found faults only in words that are not in the run.")
@@ -123,6 +123,8 @@ def _checked(run: Timeline, fault: Fault) -> Found | None:
     """The finding at the step that holds its quote, which need not be the one that the model named."""
     for event in sorted(run.events, key=lambda event: (_label(event) != fault.step, event.role != "answer")):
         text = _text(event)
+        if event.role == "user" and fault.type in ("fact_error", "tone"):
+            continue  # these are faults in the app's own words
         if span := locate(fault.quote, text) or locate(from_data(fault.quote), text):
             break
     else:

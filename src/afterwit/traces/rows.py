@@ -80,7 +80,8 @@ def _json_values(text: str, spoilt: str) -> Iterator[Row]:
             where = f" on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
             # The next object that is indented as this one was is its sibling.
             indent = re.match(r"[ \t]*", text[text.rfind("\n", 0, at) + 1 : at])[0]  # type: ignore[index]
-            sibling = text.find(f"\n{indent}{{", at)
+            # What is no object, such as a comment, spoils only its line.
+            sibling = text.find(f"\n{indent}{{" if text[at] == "{" else "\n", at)
             rest = "" if sibling >= 0 else "; nothing after it could be read"
             yield Row(line, problem=_not_json(error) + where + rest)
             end = sibling if sibling >= 0 else len(text)
