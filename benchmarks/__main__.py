@@ -1,0 +1,30 @@
+import argparse
+import os
+import platform
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.measure import query_embedding
+
+# Each benchmark's module, and whether it reads the evaluation data.
+BENCHMARKS = {"footprint": False, "review": True}
+
+parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks with no LLM.")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; all by default")
+parser.add_argument("--data", type=Path, help="the folder of evaluation data")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - BENCHMARKS.keys():
+    parser.error(f"there is no benchmark {unknown.pop()!r}")
+
+for setting in [name for name in os.environ if name.startswith("AFTERWIT_") and name != "AFTERWIT_CACHE"]:
+    del os.environ[setting]
+os.environ["AFTERWIT_CONFIG"] = os.devnull
+
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+for name in arguments.names or BENCHMARKS:
+    query_embedding.cache_clear()  # a shared machine's speed drifts
+    print(f"\n{name}: a query embedding (qe) takes {query_embedding() * 1000:.1f} ms", flush=True)
+    if BENCHMARKS[name] and not arguments.data:
+        print("  skipped: it needs --data")
+    else:
+        import_module(f"benchmarks.{name}").run(arguments.data)

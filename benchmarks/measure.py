@@ -1,0 +1,35 @@
+"""The unit of time, and how results are shown."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache
+
+from afterwit import settings
+from afterwit.models.encoder import shared_encoder
+
+_TEN_WORDS = "How long does a refund take after I return something?"
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+@cache
+def query_embedding() -> float:
+    """Seconds that the default encoder takes for one ten-word query. Other times are multiples of it."""
+    defaults = settings.load()
+    lazy = shared_encoder(defaults.encoder, defaults.cache)
+    if not (encoder := lazy.get()):
+        raise SystemExit(lazy.problem)
+    return statistics.median(timed(lambda: encoder.encode([_TEN_WORDS])) for _ in range(300))
+
+
+def in_embeddings(seconds: float) -> str:
+    return f"{seconds / query_embedding():.1f} qe ({seconds * 1000:.1f} ms)"
+
+
+def show(what: str, value: object, target: object = "") -> None:
+    print(f"  {what:<52}{value!s:<30}{f'target {target}' if target else ''}".rstrip(), flush=True)
