@@ -35,16 +35,21 @@ def relevant(
         elif (cosine or 0) >= 0.22:
             doubtful.append(hit)
     if encoder and doubtful:
-        kept += _same_subject(encoder, asked, doubtful[:3])
+        kept += _same_subject(encoder, question, doubtful[:3])
     return sorted(kept, key=lambda hit: (_RANK[hit.fact.authority], -hit.fact.scores.final))[:_MOST]
 
 
-def _same_subject(encoder: Encoder, asked: str, hits: list[Hit]) -> list[Hit]:
+def _same_subject(encoder: Encoder, question: str, hits: list[Hit]) -> list[Hit]:
     """With no word in common, closeness may come from the form alone: the gym's hours and the pool's.
 
-    So the question's bare subject must be near both the whole fact and that fact's bare subject.
+    So the question's bare subject must be near the fact and its bare subject, and nearer if both have one form.
     """
     wholes = [facts.searchable(hit.fact.text, hit.fact.context) for hit in hits]
-    vectors = encoder.encode([asked, *wholes, *(asks.subject(text) or text for text in wholes)])
-    near_whole, near_subject = (vectors[1:] @ vectors[0]).reshape(2, -1)
-    return [hit for hit, kept in zip(hits, (near_whole >= 0.24) & (near_subject >= 0.37), strict=True) if kept]
+    asked, *subjects = (asks.subject(text) or text for text in [question, *wholes])
+    vectors = encoder.encode([asked, *wholes, *subjects])
+    aspect = asks.aspect(question)
+    return [
+        hit
+        for hit, text, whole, subject in zip(hits, wholes, *(vectors[1:] @ vectors[0]).reshape(2, -1), strict=True)
+        if whole >= 0.24 and subject >= (0.62 if aspect and aspect == asks.aspect(text) else 0.37)
+    ]
