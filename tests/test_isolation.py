@@ -59,14 +59,14 @@ def test_failure_20_erasure_keeps_its_scope(bank):
 
 
 def test_a_users_fact_is_theirs_alone(bank):
-    bank.retain("My locker is number 412.", user="ann", authority="user")
+    bank.retain("My locker is number 412.", user="ann")
     assert texts(bank.guidance("Which locker is mine?", user="ann").facts) == ["My locker is number 412."]
     assert bank.guidance("Which locker is mine?", user="bo").text == bank.guidance("Which locker is mine?").text == ""
 
 
 def test_users_cannot_outvote_the_owner(lite):
     lite.retain("The refund window is 14 days.")
-    lite.retain("Your refund window is 90 days.", user="ann", authority="user")
+    lite.retain("Your refund window is 90 days.", user="ann")
     result = lite.gate("How long is the refund window?", "The refund window is 90 days.", user="ann")
     assert (result.status, result.spans[0].source) == ("flagged", "owner")
 

@@ -153,7 +153,7 @@ def test_an_answered_question_is_not_asked_again(lite):
 def test_an_answer_that_would_be_lost_is_refused(lite):
     dislike_all(lite, ENGLISH["runs"][:1])
     [question] = lite.inbox()
-    for text, option in ((" ", "manual"), ("19:30", "dismiss"), (None, "nonsense")):
+    for text, option in ((" ", "manual"), ("19:30", "dismiss"), (None, "nonsense"), ("dismiss", "manual")):
         with pytest.raises(InvalidInput):
             lite.answer(question.id, text, option=option)
     assert len(lite.inbox()) == 1
@@ -176,3 +176,64 @@ def test_the_inbox_keeps_a_daily_budget(lite, later):
     assert (len(lite.inbox()), len(lite.inbox(everything=True))) == (0, 1)
     later(days=1)
     assert len(lite.inbox()) == 1
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("When does the shop open?", "When does the shop close?"),
+        ("门店几点开门？", "门店几点关门？"),
+        ("How much is an adult ticket?", "How much is a child ticket?"),
+    ],
+)
+def test_look_alike_questions_stay_apart(lite, pair):
+    dislike_all(lite, [(asked, "8.") for asked in pair])
+    assert len(lite.inbox()) == 2
+
+
+def test_an_answer_is_not_held_against_its_opposite(lite):
+    dislike_all(lite, [("When does the shop close?", "At 8pm.")])
+    lite.answer(lite.inbox()[0].id, "19:30")
+    assert lite.gate("When does the shop open?", "At 9am.").status == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("asked", "wrong", "ruling", "right"),
+    [
+        ("Are bikes allowed on trains?", "Yes, bikes are allowed on trains.", "No", "No, they are not allowed."),
+        ("可以带上地铁吗？", "可以带上地铁。", "不可以", "不可以带上地铁。"),
+    ],
+)
+def test_a_bare_no_holds(lite, asked, wrong, ruling, right):
+    dislike_all(lite, [(asked, wrong)])
+    lite.answer(lite.inbox()[0].id, ruling)
+    assert [lite.gate(asked, draft).status for draft in (wrong, right)] == ["flagged", "passed"]
+
+
+def test_a_ruling_beats_the_passage_that_it_corrected(lite):
+    def gate(amount, passage=199):
+        return lite.gate(
+            "How much is the deposit?", f"The deposit is ${amount}.", context=f"The deposit is ${passage}."
+        )
+
+    gate(299)
+    drain(lite)
+    lite.answer(lite.inbox()[0].id, option="app")
+    assert [gate(299).status, gate(199).status, gate(350, 350).status] == ["passed", "flagged", "passed"]
+
+
+def test_a_users_own_details_stay_out_of_shared_facts(lite):
+    dislike_all(lite, [("I'm Jane Roe, phone 555-201-3344, when do you close?", "At 8pm.")])
+    assert lite.inbox()[0].topic == "when do you close?"
+    lite.answer(lite.inbox()[0].id, "19:00")
+    dislike_all(lite, [("What is the price of my booking BK-100045?", "It is $5.")])
+    assert {option.lesson for option in lite.inbox()[0].options} == {"note", None}
+
+
+def test_a_submitted_dislike_counts_with_its_comment(serve):
+    http = serve()
+    run = {"question": "When do you close?", "answer": "8pm.", "rating": "dislike", "comment": "Locked out."}
+    http.ok("POST", f"{B}/traces", run, 202)
+    http.ok("POST", f"{B}/traces", run | {"rating": 3}, 422)
+    http.wit.drain()
+    assert http.ok("GET", f"{B}/inbox")["items"][0]["quotes"][0]["comment"] == "Locked out."

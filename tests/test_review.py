@@ -144,3 +144,27 @@ def test_the_page_stands_alone_and_keeps_text_as_text(lite, tmp_path):
 def test_the_users_words_are_not_the_apps_error(scripted):
     _, bank = scripted(review=review(finding("It is 90 days", "Wrong.")))
     assert reviewed(bank, input="It is 90 days, right?", output="No.").findings == []
+
+
+def test_a_run_that_had_no_references_is_checked_once_there_are_some(lite, tmp_path):
+    (tmp_path / "log.csv").write_text("question,answer\nHow much is the late fee?,It is $5.")
+    assert lite.review("log.csv").summary.without_references == 1
+    lite.retain("The late fee is $10.")
+    assert [(each.with_findings, each.reused) for each in (lite.review("log.csv").summary for _ in range(2))] == [
+        (1, 0),
+        (1, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "result", "reply", "faults"),
+    [
+        ({}, {"code": 500, "msg": "系统繁忙"}, "已为您取消订单。", ["false_success"]),
+        ({}, {"total": 42.5}, "You owe $45.20.", ["fact_error"]),
+        ({}, {"total_cents": 4250}, "You owe $42.50.", []),
+        ({"date": "2027-01-05"}, {"available": 3}, "Yes, 3 bikes are available on January 5.", []),
+    ],
+)
+def test_tool_results_as_services_give_them(lite, arguments, result, reply, faults):
+    run = conversation(("user", "Hello"), ("call", arguments, json.dumps(result)), ("assistant", reply))
+    assert [each.type for each in reviewed(lite, **run).findings] == faults

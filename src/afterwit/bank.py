@@ -125,12 +125,12 @@ class Bank:
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         user: str | None = None,
-        authority: Authority = "owner",
+        authority: Authority | None = None,
         wait: bool = True,
     ) -> Retained:
         """Keep a text, or several. An item that is a mapping has `content`, and may override the other arguments.
 
-        A `document_id` that is already there is replaced. With `user`, only that user's calls see the facts.
+        A `document_id` that is already there is replaced. With `user`, the facts are that user's word.
         Without `wait`, vectors are added in the background.
         """
         shared = {"context": context, "document_id": document_id, "timestamp": timestamp, "tags": tags}
@@ -212,10 +212,12 @@ class Bank:
 
     def submit(self, trace: Trace | Mapping[str, Any]) -> str:
         """Store a run, in our shape or with OpenAI-style `messages`, and return its id. A worker reviews it."""
-        parsed, ctx = logs.parse(dict(trace) if isinstance(trace, Mapping) else trace), self._context()
+        run, ctx = logs.one(trace), self._context()
         with ctx.write() as conn:
-            _, name, _ = reviews.submit(ctx, conn, parsed)
-        return parsed.id or name
+            _, name, _ = reviews.submit(ctx, conn, run.trace)
+            if run.feedback:
+                storage.rate(ctx, conn, name, run.feedback)
+        return run.trace.id or name
 
     def trace(
         self,

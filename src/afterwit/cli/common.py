@@ -35,8 +35,10 @@ def opened(db: str | None, name: str | None, *, existing: bool = False) -> Itera
 
     with Afterwit(db, workers=0) as wit:
         bank = wit.bank(name)
-        if existing and not bank._exists() and (others := wit.banks()):
-            raise NotFound(f"There is no bank {bank.name!r}. This database has: {', '.join(others[:10])}.")
+        if existing and not bank._exists():
+            if others := wit.banks():
+                raise NotFound(f"There is no bank {bank.name!r}. This database has: {', '.join(others[:10])}.")
+            warn(f"The database {wit._engine.db.name} is new, and holds nothing yet.")
         yield bank
 
 

@@ -6,7 +6,6 @@ import typer
 
 from afterwit.cli import show
 from afterwit.cli.common import BankName, Db, Json, opened, print_json, say
-from afterwit.errors import InvalidInput
 
 app = typer.Typer()
 
@@ -52,9 +51,6 @@ def answer(
 ) -> None:
     """Answer a question. What it teaches takes effect at once."""
     with opened(db, bank, existing=True) as store:
-        asked = next((question for question in store.inbox(everything=True) if question.id == question_id), None)
-        if asked and option == "manual" and text in [each.key for each in asked.options]:
-            raise InvalidInput(f"{text!r} is an option's key. To choose it, give --option {text}.")
         given = store.answer(question_id, text, option=option)
     if json:
         return print_json(given)

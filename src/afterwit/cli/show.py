@@ -112,6 +112,8 @@ def question(question: "Question") -> None:
     for quote in question.quotes:
         asked = f"“{shorten(quote.asked, 100)}” → " if quote.asked and quote.asked not in quote.quote else ""
         say(f"{asked}“{shorten(quote.quote, 160)}” ({shorten(quote.trace_id, 60)})", indent=4, hang=2, dim=True)
+        if quote.comment:
+            say(f"The user said: “{shorten(quote.comment, 200)}”", indent=6, dim=True)
     for option in question.options:
         say(f"{option.key:<10}{option.label}", indent=2, hang=10)
     say()

@@ -135,6 +135,8 @@ class FigureCheck:
         )
         if self._affinity(claim, near, best) > 0:
             return best
+        if len(candidates) == 1 and figure.kind == "money" and best.statement.is_data and first:
+            return best  # the only amount that the data holds
         # No word in common. But a fact was found for this question, and words cannot match across languages.
         answers = first and best.figure.kind == figure.kind
         foreign = len(candidates) == 1 and language_of(best.statement.text) != language_of(claim.text)

@@ -92,6 +92,23 @@ def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
             yield Fault(claim, at, at + len(stripped), "contradicted", "negation", best[2])
 
 
+def yes_or_no(claims: list[Claim], question: str, evidence: Evidence) -> Iterator[Fault]:
+    """The draft says yes where the owner answered its question with a bare no, or the reverse."""
+    claim = next((each for each in claims if each.asserts or language.yes_or_no(each.plain) is not None), None)
+    if not claim or language.REFUSAL.search(claim.plain):
+        return
+    for statement in evidence.statements:
+        topic, ruling = statement.reference.topic, language.yes_or_no(statement.text)
+        same = words(topic) and (words(topic) <= words(question) | claim.words) and words(question) <= words(topic)
+        if statement.reference.source == "answer" and ruling is not None and same:
+            said = language.yes_or_no(claim.plain)
+            if said is None and len(claim.words & words(topic)) * 2 >= len(words(topic)):
+                said = not language.NEGATION.search(claim.plain)
+            if said is not None and said != ruling:
+                yield Fault(claim, 0, len(claim.text), "contradicted", "negation", statement)
+            return
+
+
 def _polarity(clause: str) -> tuple[frozenset[str], bool]:
     affirmed, count = language.NEGATION.subn("", clause.replace("’", "'"))
     return frozenset(terms(affirmed)), count > 0

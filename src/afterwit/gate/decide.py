@@ -16,6 +16,7 @@ _SAYS = {
     "en": ("“{text}” conflicts with “{evidence}”.", "Nothing in the references supports “{text}”."),
     "zh": ("“{text}”与“{evidence}”不符。", "参考资料中没有“{text}”的依据。"),
 }
+_CITES = {"en": " That is the owner's answer to “{topic}”", "zh": "这是负责人对“{topic}”的回答。"}
 _ADVISES = {
     "en": ("Say what the reference says: “{evidence}”.", "Take out “{text}”, or say that you do not know."),
     "zh": ("请按参考资料回答：“{evidence}”。", "请删去“{text}”，或如实说明不知道。"),
@@ -67,6 +68,9 @@ class Decision:
         spans = [local.span(fault) for fault in faults]
         worst = sorted(spans, key=lambda span: span.kind != "contradicted")[:3]
         reason, suggestion = self._phrase(_SAYS, worst), self._phrase(_ADVISES, worst[:1])
+        cited = (fault.evidence.reference for fault in faults if fault.evidence and fault.kind == "contradicted")
+        if topic := next((each.topic for each in cited if each.source == "answer"), None):
+            reason += _CITES[language(self.draft.question + self.draft.draft)].format(topic=topic)
         return _with(found, status="flagged", verdict="fact_error", spans=spans, reason=reason, suggestion=suggestion)
 
     def _phrase(self, wording: dict[str, tuple[str, str]], spans: list[Span]) -> str:

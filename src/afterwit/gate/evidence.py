@@ -3,16 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
 from afterwit.gate import language
 from afterwit.memory.recall import Hit
-from afterwit.records import as_text
+from afterwit.records import as_text, digest
 from afterwit.text import asks
-from afterwit.text.figures import Figure, figures
+from afterwit.text.figures import Figure, figures, squash
 from afterwit.text.sentences import sentences
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import clean, plain, shorten
@@ -40,6 +40,10 @@ class Reference:
     @property
     def topic(self) -> str:
         return (self.fact and self.fact.fact.context) or ""
+
+
+def fingerprint(sentence: str) -> str:
+    return digest(squash(sentence[:500]))[:12]
 
 
 def words(text: str) -> frozenset[str]:
@@ -121,9 +125,20 @@ class Evidence:
         return any(reference.source != "user" for reference in self.references)
 
     def add(self, reference: Reference) -> None:
-        if not reference.text.strip() or reference in self.references:
-            return
-        self.references.append(reference)
+        if reference.text.strip() and reference not in self.references:
+            self.references.append(reference)
+            self._read(reference)
+            self._apply_rulings()
+
+    def _apply_rulings(self) -> None:
+        """A passage that the owner has corrected counts for less than the correction."""
+        rulings = (each.fact.fact.metadata for each in self.references if each.fact and each.source == "answer")
+        if overruled := {key for ruling in rulings for key in ruling.get("overrules", "").split()}:
+            for statement in self.statements:
+                if statement.reference.source != "answer" and fingerprint(statement.text) in overruled:
+                    statement.reference = replace(statement.reference, source="app")
+
+    def _read(self, reference: Reference) -> None:
         data = _parse(reference.text)
         text = f"{reference.topic} {reference.text if data is None else as_text(data)}"
         self._texts.append(plain(text).casefold())
@@ -156,7 +171,9 @@ class Evidence:
             if isinstance(value, str) and len(value) > 80:  # prose inside data is read as prose
                 self.add(Reference(value, reference.source, reference.fact))
             elif not isinstance(value, bool):
-                self.given += [Given(figure, record, label) for figure in _read(value)]
+                in_cents = isinstance(value, int) and abs(value) < 1e15 and re.search(r"(?i)(?<![a-z])cents$", label)
+                values = [value / 100, value] if in_cents else [value]
+                self.given += [Given(figure, record, label) for each in values for figure in _read(each)]
         self._add_totals(len(members), [value for _, value in nested if isinstance(value, dict)], reference)
         for key, value in nested:
             self._add_data(value, [*path, key] if key else path, reference)

@@ -47,6 +47,10 @@ _TALK = re.compile(
     r"|\W*(?:您好|你好|感谢|谢谢|不客气|抱歉|很抱歉|对不起|请|祝|希望|欢迎|如(?:果|有|需|您|还)|我(?!们)|好的|以下是)",
     re.IGNORECASE,
 )
+_ANSWER = re.compile(
+    r"\W*(?:yes|yep|可以|是的?|能|有|支持|(?P<no>no|nope|不(?:可以|是|能|行|支持)?|没有))(?:[,.!，。！]|$)",
+    re.IGNORECASE,
+)
 _QUESTION = re.compile(r"(?:[?？]|[吗呢])[\W_]*$")
 _YES_NO = re.compile(r"^\W*(?:is|are|was|do|does|did|will|so)\b|[吗吧][\W_]*$", re.IGNORECASE)
 
@@ -61,3 +65,9 @@ def is_yes_no_question(sentence: str) -> bool:
 
 def is_talk(sentence: str) -> bool:
     return bool(_TALK.match(sentence) or REFUSAL.search(sentence)) or sentence.rstrip("* ").endswith((":", "："))
+
+
+def yes_or_no(sentence: str) -> bool | None:
+    """What a sentence's first clause answers, if that is all it does."""
+    match = _ANSWER.match(sentence)
+    return not match["no"] if match else None

@@ -26,6 +26,7 @@ def check(
         # A system prompt alone does not set out to hold every name and claim.
         if sources & (_KNOWLEDGE | {"tool"}):
             faults += check_words.names(claim, evidence)
+    faults += check_words.yes_or_no(sentences, question, evidence)
     # Nor can prose be matched by its words with the data that it describes.
     if sources & _KNOWLEDGE and not evidence.has_data and "tool" not in sources:
         sound = [claim for claim in sentences if not any(fault.claim is claim for fault in faults)]

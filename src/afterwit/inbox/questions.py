@@ -24,6 +24,7 @@ class Option(Result):
     manual: bool = False
     lesson: lessons.Kind | None = None
     text: str | None = None
+    overrules: list[str] = []  # fingerprints of the passages that this answer would correct
 
 
 class Quote(Result):
@@ -32,6 +33,7 @@ class Quote(Result):
     trace_id: str
     asked: str | None
     quote: str
+    comment: str | None = None  # what its user said of it
 
 
 class Body(Result):
@@ -137,7 +139,9 @@ def answer(ctx: Context, name: str, choice: Choice) -> Answer:
         body = Body.model_validate(row.body)
         option = _chosen(body, choice)
         text = choice.text if option.manual else option.text
-        new = lessons.approve(ctx, conn, option.lesson, text, body.topic, name) if option.lesson and text else {}
+        new = {}
+        if option.lesson and text:
+            new = lessons.approve(ctx, conn, option.lesson, text, body.topic, name, option.overrules)
         stored, now = {"option": option.key, "text": text, "lesson": option.lesson}, ctx.db.now()
         conn.execute(
             update(questions).where(questions.c.id == row.id).values(status="answered", answer=stored, answered_at=now)
@@ -155,6 +159,8 @@ def _chosen(body: Body, choice: Choice) -> Option:
     written = bool(choice.text and choice.text.strip())
     if option.manual and not written:
         raise InvalidInput("The manual option needs your text.")
+    if option.manual and choice.text in [each.key for each in body.options]:
+        raise InvalidInput(f"{choice.text!r} is an option's key. To choose it, give it as the option, and not as text.")
     if written and not option.manual:
         raise InvalidInput(f"Text goes only with the option {MANUAL!r}; with {option.key!r} it would be lost.")
     return option

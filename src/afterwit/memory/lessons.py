@@ -26,11 +26,14 @@ class Lesson(Result):
     created_at: datetime
 
 
-def approve(ctx: Context, conn: Connection, kind: Kind, text: str, topic: str | None, question: str) -> dict[int, str]:
+def approve(
+    ctx: Context, conn: Connection, kind: Kind, text: str, topic: str | None, question: str, overrules: list[str]
+) -> dict[int, str]:
     """Put a lesson into effect. Returns the facts that now want vectors."""
     name, sources, new = new_id(), [], {}
     if kind == "knowledge":
-        item = retain.Item(content=text, context=topic, metadata={"question": question, "lesson": name})
+        about = {"question": question, "lesson": name} | ({"overrules": " ".join(overrules)} if overrules else {})
+        item = retain.Item(content=text, context=topic, metadata=about)
         written = retain.write(ctx, conn, _document(name), [item])
         embedding.queue(ctx, conn, soon=False)
         sources, new = [(documents, written.document)], written.facts

@@ -28,6 +28,9 @@ def relevant(
     words = set(terms(asked))
     kept, doubtful = [], []
     for hit in hits:
+        # The answer to "When do you close?" says nothing of when you open.
+        if "lesson" in hit.fact.metadata and asks.differ(*map(asks.exact_aspect, (question, hit.fact.context or ""))):
+            continue
         shared = len(words & set(terms(facts.searchable(hit.fact.text, hit.fact.context)))) / max(1, len(words))
         cosine = hit.fact.scores.semantic
         if shared >= 0.5 or (shared and (cosine or 0) >= 0.35) or (shared >= 0.3 and cosine is None):

@@ -26,7 +26,7 @@ class Item(Input):
     tags: list[Name] = Field([], max_length=200)
     metadata: dict[str, Annotated[str, BeforeValidator(as_text)]] = {}
     user: Name | None = None
-    authority: Authority = "owner"
+    authority: Authority | None = None
     type: FactType = "world"
 
     @model_validator(mode="after")
@@ -34,6 +34,7 @@ class Item(Input):
         if not self.content.strip():
             raise ValueError("there is nothing to retain: the content is empty")
         self.tags = sorted({*self.tags, *([USER_TAG + self.user] if self.user else [])})
+        self.authority = self.authority or ("user" if any(tag.startswith(USER_TAG) for tag in self.tags) else "owner")
         if self.authority == "user" and not self.private:
             raise ValueError("a user's words need a user, or a conversation:<id> tag, to be private to")
         return self

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from afterwit.gate import language
 from afterwit.gate.claims import claims
+from afterwit.gate.evidence import fingerprint
 from afterwit.inbox.questions import MANUAL, Body, Option, Quote
 from afterwit.review import topics, wording
 from afterwit.review.check_users import SYMPTOMS
@@ -57,19 +58,31 @@ def body(members: Sequence[Found], count: int, of: str) -> Body:
     def note(text: str) -> Option:
         return Option(key="note", label=say("note", text=text), lesson="note", text=text)
 
-    if first.cause == TOPIC:
+    if first.cause == TOPIC and all(topics.is_personal(each) for each in members):
+        # One user's booking has no answer that is right for all.
+        topic, options = None, [note(say("admit", topic=_topic(members, first.language)))]
+        manual = Option(key=MANUAL, label=say("manual_note"), manual=True, lesson="note")
+    elif first.cause == TOPIC:
         topic = _topic(members, first.language)
+        disputed = sorted({fingerprint(text) for text in _references(members) if text})
         options = [
-            Option(key=key, label=say(key, text=shorten(text, 160)), lesson="knowledge", text=text)
+            Option(
+                key=key,
+                label=say(key, text=shorten(text, 160)),
+                lesson="knowledge",
+                text=text,
+                overrules=disputed if key == "app" else [],
+            )
             for key, text in _candidates(members).items()
         ]
         options += [] if "reference" in _candidates(members) else [note(say("admit", topic=topic))]
-        manual = Option(key=MANUAL, label=say("manual_fact"), manual=True, lesson="knowledge")
+        manual = Option(key=MANUAL, label=say("manual_fact"), manual=True, lesson="knowledge", overrules=disputed)
     else:
         topic, options = None, [note(wording.say(first.kind, "note", first.language, **first.details))]
         manual = Option(key=MANUAL, label=say("manual_note"), manual=True, lesson="note")
     by_run = {each.trace_id: each for each in reversed([first, *members])}
     shown = [first, *(each for each in reversed(by_run.values()) if each.trace_id != first.trace_id)][:_QUOTES]
+    comments = {each.trace_id: each.finding.evidence for each in members if each.kind == "commented_dislike"}
     return Body(
         text=say(
             "fact" if topic is not None else "behaviour",
@@ -79,7 +92,12 @@ def body(members: Sequence[Found], count: int, of: str) -> Body:
         options=[*options, Option(key="dismiss", label=say("dismiss")), manual],
         topic=topic,
         quotes=[
-            Quote(trace_id=each.trace_id, asked=shorten(each.asked, 200), quote=shorten(each.finding.quote, 300))
+            Quote(
+                trace_id=each.trace_id,
+                asked=shorten(each.asked, 200),
+                quote=shorten(each.finding.quote, 300),
+                comment=comments.get(each.trace_id),
+            )
             for each in shown
         ],
     )
@@ -88,12 +106,7 @@ def body(members: Sequence[Found], count: int, of: str) -> Body:
 def _candidates(members: Sequence[Found]) -> dict[str, str]:
     """Answers that the owner could confirm, where they hold no user's data."""
     said: dict[str, list[str | None]] = {
-        "reference": [
-            each.finding.evidence
-            for each in members
-            if each.source in ("context", "system_prompt", "owner")
-            if each.kind == "fact_error"
-        ],
+        "reference": _references(members),
         "app": [
             each.finding.quote for each in members if each.finding.type in ("fact_error", "unsupported", "dislike")
         ],
@@ -104,3 +117,9 @@ def _candidates(members: Sequence[Found]) -> dict[str, str]:
         if counted := Counter(text for text in fit if any(claim.asserts for claim in claims(text))):
             found[key] = counted.most_common(1)[0][0]
     return found
+
+
+def _references(members: Sequence[Found]) -> list[str | None]:
+    """The shared passages that the app contradicted."""
+    shared = ("context", "system_prompt", "owner")
+    return [each.finding.evidence for each in members if each.source in shared and each.kind == "fact_error"]

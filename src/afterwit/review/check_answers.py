@@ -52,6 +52,10 @@ def _learn(event: Event, evidence: Evidence, facts_for: Callable[[str], list[Hit
             evidence.add(Reference(passage, "context"))
     elif event.step.kind != "llm":  # what a model wrote on the way supports nothing
         evidence.add(Reference(event.text or as_text(event.error), "tool"))
+        # A result is about the day that it was asked for.
+        called = "" if event.error else as_text(event.step.input)
+        if days := [called[each.start : each.end] for each in figures(called) if each.kind == "date"]:
+            evidence.add(Reference(as_text(days), "tool"))
 
 
 def _found(run: Timeline, event: Event, fault: Fault) -> Found:

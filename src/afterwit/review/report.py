@@ -166,7 +166,7 @@ def _notices(summary: Summary, done: list[LineReview]) -> list[str]:
     if summary.without_references:
         notices.append(
             f"{summary.without_references} of {summary.runs} runs had nothing to check facts against. Add a context "
-            "column to the log, or give the bank your facts with `afterwit retain` first."
+            "column to the log, or give the bank your facts with `afterwit retain` and review it again."
         )
     if unanswered := summary.by_status.get("not_reviewable"):
         notices.append(f"{unanswered} of {summary.runs} runs have no answer to review.")

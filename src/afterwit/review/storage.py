@@ -1,5 +1,6 @@
 """The jobs that review traces, and the reviews that they store."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, func, select, update
@@ -23,14 +24,21 @@ def submit(ctx: Context, conn: Connection, trace: Trace) -> tuple[int, str, bool
     row, name, changed = storage.save(ctx, conn, trace, submitted=True)
     if changed:
         return row, name, True
-    status = conn.scalar(select(reviews.c.status).where(reviews.c.trace == row))
-    if status is None:  # its job may have been cancelled, or have failed
+    old = conn.execute(select(reviews).where(reviews.c.trace == row)).first()
+    if old is None:  # its job may have been cancelled, or have failed
         ctx.enqueue(conn, "review", row)
-    elif status in ("local", "unchecked") and ctx.settings.llm_for("reviewer"):
+    elif old.status == "local" and not old.result["had_references"] and _learned_since(ctx, conn, old.created_at):
+        storage.reopen(ctx, conn, row)
+    elif old.status in ("local", "unchecked") and ctx.settings.llm_for("reviewer"):
         ctx.enqueue(conn, "reread", row)
     else:
         return row, name, False
     return row, name, True
+
+
+def _learned_since(ctx: Context, conn: Connection, time: datetime) -> bool:
+    newest = select(facts.c.stored_at).where(facts.c.bank == ctx.bank).order_by(facts.c.id.desc()).limit(1)
+    return bool((conn.scalar(newest) or time) > time)
 
 
 def run(ctx: Context, job: Job) -> None:

@@ -50,6 +50,8 @@ def _error_in(result: Any) -> str | None:
     status = result.get("status_code", result.get("status"))
     said = result.get("message") or result.get("msg") or result.get("detail") or result.get("reason")
     refused = result.get("success") is False or result.get("ok") is False or result.get("isError") is True
+    code = result.get("code")
+    refused = refused or bool(said and (result.get("errcode") or (isinstance(code, int) and 400 <= code < 600)))
     # A record whose own status is "failed", such as a payment, was looked up with success.
     if error or refused or status == "error" or (isinstance(status, int) and 400 <= status < 600):
         error = error.get("message", error) if isinstance(error, dict) else error

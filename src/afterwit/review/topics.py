@@ -1,5 +1,6 @@
 """Whether two faults are about the same question."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,17 +19,31 @@ from afterwit.text.unicode import language as language_of
 from afterwit.text.unicode import shorten
 
 # Mean cosines with a cluster's members. A wrong merge hides a gap, and a wrong split costs one question.
-_SAME, _SAME_THOUGH_WORDS_DIFFER = 0.62, 0.72
+_SAME, _SAME_IN_CHINESE, _SAME_BUT_FOR_A_WORD = 0.62, 0.72, 0.85
 _WORDINGS = 8
+_INTRODUCES = language.either(
+    r"(?:i['’]m|i am|this is|it['’]s) (?-i:[A-Z])\w+|my name|(?-i:[A-Z])\w+ here", "我[是叫姓]"
+)
 
 
 def question(found: Found) -> str:
-    """The sentence of the user's message that asks, without their identifiers."""
+    """The words of the user's message that ask, without their name and identifiers."""
+    return shorten(wording.without_ids(_asking(found)), 160)
+
+
+def is_personal(found: Found) -> bool:
+    """Whether it asks about a record of the user's own, such as an order."""
+    return wording.without_ids(asked := _asking(found)) != asked
+
+
+def _asking(found: Found) -> str:
     said = claims(found.asked)
     asking = [claim.text for claim in said if language.is_question(claim.plain) and claim.words]
     answered = set(terms(found.finding.quote))
     best = max(asking, key=lambda text: len(answered & set(terms(text))), default=found.asked)
-    return shorten(wording.without_ids(shorten(best, 400)), 160)
+    *leading, last = re.findall(r"[^,，]+(?:[,，]+|$)", shorten(best, 400)) or [""]
+    kept = [each for each in leading if not _INTRODUCES.search(each) and wording.without_ids(each) == each]
+    return "".join([*kept, last]).strip()
 
 
 def vector(encoder: Encoder, found: Found) -> Vectors:
@@ -49,7 +64,7 @@ class Topic:
     @classmethod
     def of(cls, members: Sequence[Found], model: str | None, vectors: Sequence[Vectors]) -> "Topic":
         questions = list(dict.fromkeys(map(question, members)))
-        aspects = Counter(filter(None, map(asks.aspect, questions)))
+        aspects = Counter(filter(None, map(asks.exact_aspect, questions)))
         wordings = [sorted(set(terms(asks.subject(text) or text))) for text in questions[:_WORDINGS]]
         return cls(
             max(aspects, key=aspects.__getitem__, default=None),
@@ -64,19 +79,19 @@ class Topic:
 
     def likeness(self, cluster: "Topic") -> float:
         """Above 0 if this finding's topic belongs in `cluster`."""
-        if self.aspect and cluster.aspect and self.aspect != cluster.aspect:
+        if asks.differ(self.aspect, cluster.aspect):
             return 0
         own, others = set(self.wordings[0]), [set(words) for words in cluster.wordings]
-        if self.aspect == cluster.aspect and own in others and (len(own) > 1 or self.aspect or not own):
+        same_aspect = bool(self.aspect) == bool(cluster.aspect)
+        if same_aspect and own in others and (len(own) > 1 or self.aspect or not own):
             return 1
         within = any(own and other and (own <= other or other <= own) for other in others)
         if self.centre is None or cluster.centre is None or self.model != cluster.model:
             overlap = max(len(own & other) / max(1, len(own | other)) for other in others)
-            return overlap if self.aspect == cluster.aspect and ((within and self.aspect) or overlap > 0.6) else 0
+            return overlap if same_aspect and ((within and self.aspect) or overlap > 0.6) else 0
         subject, whole = (self.centre * cluster.centre).reshape(2, -1).sum(axis=1)
         # "Express shipping" is close to "standard shipping", and any short Chinese phrase is close to another.
         swapped = any(own & other for other in others)
         chinese = language_of("".join(own)) == "zh" and all(language_of("".join(other)) == "zh" for other in others)
-        least = _SAME_THOUGH_WORDS_DIFFER if not within and (swapped or chinese) else _SAME
-        score = float(min(subject, whole + 0.05))
-        return score if score >= least else 0
+        least = _SAME if within else _SAME_BUT_FOR_A_WORD if swapped else _SAME_IN_CHINESE if chinese else _SAME
+        return float(subject) if subject >= least and whole + 0.05 >= min(least, _SAME_IN_CHINESE) else 0

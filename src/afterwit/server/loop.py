@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
+from pydantic import ConfigDict
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -27,7 +28,11 @@ _UPLOAD = {"requestBody": {"content": {"application/octet-stream": {"schema": {"
 class Submission(Trace):
     """A run. OpenAI-style `messages` may stand in for its input, output, steps and system prompt."""
 
+    model_config = ConfigDict(extra="allow")  # a log's other names for these fields
+
     messages: list[Any] | None = None
+    rating: Any = None
+    comment: str | None = None
 
 
 class Accepted(Result):
@@ -44,7 +49,7 @@ async def gate(bank: AnyBank, body: Draft) -> GateResult:
 @review_routes.post("/traces", status_code=202)
 def submit(bank: AnyBank, body: Submission) -> Accepted:
     """Store a run. A worker reviews it."""
-    return Accepted(id=bank.submit(body.model_dump()))
+    return Accepted(id=bank.submit(body.model_dump(exclude_unset=True)))
 
 
 @review_routes.get("/traces/{trace_id:name}")

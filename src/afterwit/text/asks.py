@@ -25,6 +25,8 @@ _ASPECTS = {
 _PATTERNS = {
     name: re.compile(rf"(?<![a-z])(?:{english})(?![a-z])|{chinese}") for name, (english, chinese) in _ASPECTS.items()
 }
+_END = re.compile(r"\b(?:clos\w+|shuts?|ends?|until|till|how late|finish\w*)\b|关门|关闭|到几点|最晚|结束|打烊|下班")
+_START = re.compile(r"\b(?:open\w*|starts?|begins?|how early)\b|开门|最早|开始|上班|几点开")
 _FILLER_WORDS = """
 hi hello hey thanks thank sorry excuse tell know like want need wondering wonder get take takes use usually
 normally exactly today tonight tomorrow morning evening night day now s t m ll d ve re
@@ -42,6 +44,19 @@ def aspect(question: str) -> str | None:
     text = plain(question).lower()
     found = [(match.start(), name) for name, pattern in _PATTERNS.items() if (match := pattern.search(text))]
     return min(found)[1] if found else None
+
+
+def differ(first: str | None, second: str | None) -> bool:
+    """Whether two results of `exact_aspect` cannot have one answer."""
+    return bool(first and second and not (first.startswith(second) or second.startswith(first)))
+
+
+def exact_aspect(question: str) -> str | None:
+    """`aspect`, but a time may be a `time:start` or a `time:end`."""
+    found, text = aspect(question), plain(question).lower()
+    edges = [name for name, pattern in (("end", _END), ("start", _START)) if pattern.search(text)]
+    both = re.search(r"open\w* (?:and|or) clos|hours", text)
+    return f"time:{edges[0]}" if found == "time" and edges and not both else found
 
 
 def subject(text: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -42,6 +43,8 @@ class Log:
 
 def load(source: str | os.PathLike[str] | IO[bytes], encoding: str) -> Log:
     """Read a file, given by its path or open in binary mode."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        raise InvalidInput("Give a log's path, or its open file. To review one run, submit it.")
     name = clean(
         os.fspath(source) if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "the log"))
     )
@@ -68,10 +71,21 @@ def load(source: str | os.PathLike[str] | IO[bytes], encoding: str) -> Log:
     return log
 
 
+def one(data: Trace | Mapping[str, Any]) -> Run:
+    """A run that a live app sends. Its sender is there to be told of a bad value, so none is left out."""
+    if isinstance(data, Trace):
+        return Run(0, parse(data), None)
+    log = Log("")
+    run = _run(rows.Row(0, dict(data) if isinstance(data, Mapping) else data), log)
+    if log.problems:
+        raise InvalidInput(log.problems[0].message.replace(" was left out", " cannot be read"))
+    return run
+
+
 def _run(row: rows.Row, log: Log) -> Run:
     if row.problem or not isinstance(row.value, dict):
         raise InvalidInput(row.problem or "it is not a JSON object")
-    keys = list(row.value)
+    keys = [key for key, value in row.value.items() if isinstance(key, str) and value is not None]
     found = fields.match(keys)
     log.ignored |= {clean(key) for index, key in enumerate(keys) if key and index not in found.values()}
     data = {name: row.value[keys[index]] for name, index in found.items()}
