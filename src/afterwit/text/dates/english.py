@@ -1,0 +1,390 @@
+"""English dates, and those written in digits."""
+
+import re
+from dataclasses import replace
+from datetime import date
+from typing import cast
+
+from afterwit.text import numerals
+from afterwit.text.dates import periods as p
+from afterwit.text.dates.grammar import Rule, Words
+from afterwit.text.dates.periods import DAY, Days, Grain, Period
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
+)
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = r"\b(?P<weekday>(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
+_UNIT = r"(?P<unit>day|weekend|week|wk|fortnight|month|quarter|year|yr|decade|centur(?:y|ie))s?\b"
+_COUNT = r"\b(?P<n>\d{1,4}|an?)[ -]?"
+_NTH = r"(?:st|nd|rd|th)"
+_DAY = rf"(?P<day>\d\d?){_NTH}?(?![\d%a-z]|[:.]\d| ?[ap]\.?m\b| (?:day|week|month|year|hour|min|people|time)s?\b)"
+_FRESH = r"(?<![\w$€£¥#])(?<!\d[.,:/])"
+_STEPS = dict.fromkeys(("last", "previous", "past", "prior"), -1) | dict.fromkeys(("this", "current"), 0)
+_STEPS |= dict.fromkeys(("next", "following", "coming", "upcoming"), 1)
+_STEP = rf"\b(?:the |this )?(?P<step>{'|'.join(_STEPS)})"
+_PARTS = {"early": 0, "earlier": 0, "start": 0, "beginning": 0, "mid": 1, "middle": 1, "late": 2, "later": 2, "end": 2}
+_SIDES = {
+    "until": r"(?:as late as|on or before|up (?:to|until)|until|till|by|no later than|< ?=)",
+    "since": r"(?:since|as early as|(?:starting|beginning)(?: on| from| in)?|(?:on|in) or after|no earlier than|> ?=)",
+    "before": r"(?:before|prior to|earlier than|less than|<)",
+    "after": r"(?:after|later than|greater than|>)",
+}
+_SEASONS = {"spring": 0, "summer": 1, "autumn": 2, "fall": 2, "winter": 3}
+_HOLIDAYS = {
+    "new year'?s? eve": p.yearly(12, 31),
+    "new year(?:'?s|'?s? day)": p.yearly(1, 1),
+    "valentine'?s(?: day)?": p.yearly(2, 14),
+    "(?:saint|st\\.?) patrick(?:'?s)?(?: day)?": p.yearly(3, 17),
+    "april fools?'?s?(?: day)?": p.yearly(4, 1),
+    "earth day": p.yearly(4, 22),
+    "(?:international workers'?|may) day": p.yearly(5, 1),
+    "juneteenth": p.yearly(6, 19),
+    "independence day": p.yearly(7, 4),
+    "halloween": p.yearly(10, 31),
+    "veterans'? day": p.yearly(11, 11),
+    "(?:christmas|xmas) eve": p.yearly(12, 24),
+    "(?:christmas|xmas)(?: day)?": p.yearly(12, 25),
+    "boxing day": p.yearly(12, 26),
+    "good friday": p.easter(-2),
+    "easter monday": p.easter(1),
+    "easter(?: sunday| day)?": p.easter(),
+    "(?:martin luther king|mlk)(?: jr\\.?)? day": p.nth_weekday(p.months(1), 3, 0),
+    "presidents?'?s? day": p.nth_weekday(p.months(2), 3, 0),
+    "mother'?s'? day": p.nth_weekday(p.months(5), 2, 6),
+    "memorial day": p.nth_weekday(p.months(5), -1, 0),
+    "father'?s'? day": p.nth_weekday(p.months(6), 3, 6),
+    "labou?r day": p.nth_weekday(p.months(9), 1, 0),
+    "thanksgiving(?: day)?": p.nth_weekday(p.months(11), 4, 3),
+    "black friday": p.away(p.nth_weekday(p.months(11), 4, 3), 1, "day"),
+    "cyber monday": p.away(p.nth_weekday(p.months(11), 4, 3), 4, "day"),
+}
+CUE = re.compile(
+    rf"\d|day|night|tmr|morrow|morning|noon|evening|week|month|quarter|year|decade|centur|hundred|thousand|teen|twenty"
+    rf"|\b(?:{_MONTH}|{'|'.join([*_SEASONS, *_HOLIDAYS])})|{_WEEKDAY}",
+    re.IGNORECASE,
+)
+
+_LEADS_TO_DATE = re.compile(r"\b(?:in|of|to|from|since|last|next|early|late|mid|until|by|before|after|between) $", re.I)
+_ODD_ORDINALS = {"first": "one", "second": "two", "third": "three", "fifth": "five", "eighth": "eight"}
+_ODD_ORDINALS |= {"ninth": "nine", "twelfth": "twelve", "twentieth": "twenty", "thirtieth": "thirty"}
+_ORDINAL = re.compile(
+    rf"\b(?:(twenty|thirty)[ -])?({'|'.join(_ODD_ORDINALS)}|(?:four|six|seven|ten|eleven|[a-z]+teen)th)\b",
+    re.IGNORECASE,
+)
+_SPOKEN_YEAR = re.compile(
+    rf"\b(eighteen|nineteen|twenty) (?=ten|eleven|twelve|[a-z]+(?:teen|ty)\b)({numerals.ENGLISH})\b", re.IGNORECASE
+)
+_CARDINAL = re.compile(rf"\b(?!one may\b){numerals.ENGLISH}(?: and {numerals.ENGLISH}(?<!\d))?\b", re.IGNORECASE)
+
+
+def in_digits(text: str) -> str:
+    def ordinal(match: re.Match[str]) -> str:
+        word = _ODD_ORDINALS.get(match[2].lower(), match[2][:-2])
+        return f"{numerals.value(f'{match[1] or 0} {word}'.removeprefix('0 ')):.0f}th"
+
+    def cardinal(match: re.Match[str]) -> str:
+        joined = "thousand and" in match[0].lower() or "hundred and" in match[0].lower()
+        return " and ".join(
+            f"{numerals.value(each):.0f}" for each in ([match[0]] if joined else match[0].split(" and "))
+        )
+
+    text = _SPOKEN_YEAR.sub(
+        lambda m: f"{numerals.value(m[1]) * 100 + numerals.value(m[2]):.0f}", _ORDINAL.sub(ordinal, text)
+    )
+    text = re.sub(r"(?i)\b(?:a )?couple(?: of)?(?= [dwmy])", "2", _CARDINAL.sub(cardinal, text))
+    return re.sub(r"(?i)\b(?:(?:a )?few|several)(?= (?:day|week|month|year))", "~3", text)
+
+
+def _unit(words: Words) -> tuple[Grain, int]:
+    names: dict[str, Grain] = {"wk": "week", "yr": "year", "fortnight": "week", "centurie": "century"}
+    return names.get(words["unit"], cast(Grain, words["unit"])), words.number() * (
+        2 if words["unit"] == "fortnight" else 1
+    )
+
+
+def _date(words: Words, month: int | None = None, day: int | None = None) -> Period | None:
+    month = month or _MONTHS.index(words["month"][:3]) + 1
+    day = words.number("day", 0) if day is None else day
+    period = p.yearly(month, day) if words["day"] else p.months(month)
+    if not words["year"]:
+        return period
+    return Period.fixed(period.grain, period.find(date(p.full_year(words["year"], words.today), 1, 1)))
+
+
+def _numeric(words: Words) -> Period | None:
+    """Month first, unless that cannot be or the parts are joined by full stops."""
+    first, second = words.number("first"), words.number("day")
+    day_first = not words["iso"] and (first > 12 or (words["sep"] == "." and second <= 12 and bool(words["year"])))
+    period = _date(words, *((second, first) if day_first else (first, second))) if first and second else None
+    fraction = (first, second) in ((1, 2), (1, 3), (2, 3), (1, 4), (3, 4), (24, 7))
+    return period and period.weakly(not words["year"] and (words["sep"] != "/" or fraction))
+
+
+def _today(words: Words, step: int = 0) -> Period:
+    return p.relative(words.today, "day", step)
+
+
+def _away(words: Words, origin: Period, sign: int) -> Period:
+    grain, count = _unit(words)
+    if grain == "weekend":
+        return p.relative(words.today, grain, sign * count)
+    if origin.grain == grain != "day":  # "the year before 2015"
+        return origin.map(grain, lambda days: p.holding(p.shift(days.start, sign * count, grain), grain))
+    period = p.away(origin, sign * count, grain)
+    reach = (p.shift(words.today, 2, grain) - words.today).days
+    return period.map("day", lambda days: days._replace(slack=reach)) if words["about"] else period
+
+
+def _stepped(words: Words) -> Period:
+    grain, count = _unit(words)
+    step = _STEPS[words["step"]]
+    if count == 1 and not (words["rolling"] and grain in ("week", "month", "year")):
+        return p.relative(words.today, grain, step)
+    return p.stretch(words.today, count * step, grain) if step else p.relative(words.today, grain, 0)
+
+
+def _part(words: Words) -> Period:
+    period, today = p.part(words.period(), _PARTS[words["part"]]), words.today
+    whole = words.period().latest(today)
+    if words["part"] in ("start", "beginning", "middle", "end"):
+
+        def point(days: Days) -> Days:
+            day = days.start + (days.end - days.start) * _PARTS[words["part"]] // 2
+            return Days(day, day)
+
+        return replace(period, point=words.period().map("range", point))
+    if words["part"] not in ("earlier", "later") or words.period().cycle or not whole.start <= today < whole.end:
+        return period
+    # The half that is meant, less whatever of it is on the wrong side of today.
+    middle = (
+        p.shift(whole.start, 6, "month")
+        if words.period().grain == "year"
+        else whole.start + (whole.end - whole.start) // 2
+    )
+    if words["part"] == "earlier":
+        return Period.fixed("range", Days(whole.start, max(today, whole.start + DAY)))
+    return Period.fixed("range", Days(max(middle, today), whole.end))
+
+
+def _month(words: Words) -> Period | None:
+    """Some months are names and verbs too."""
+    if words.text == "may" and re.match(" [a-z]", words.after) and not _LEADS_TO_DATE.search(words.before):
+        return None
+    month = _date(words)
+    return month and month.weakly(words["month"] in ("may", "march", "june", "april") or words.text in ("mar", "Jan"))
+
+
+def _year(words: Words) -> Period | None:
+    if re.search(r"(?<!\d{4})(?<=\d)-$", words.before) or re.match(r"-\d{2,3}\b", words.after):
+        return None  # part of a longer number
+    counts = re.match(r" (?!was|is|has|as|vs)[a-z]+s\b", words.after)
+    return p.year(words.number("year")).weakly(
+        bool(counts) or not 1900 <= words.number("year") <= words.today.year + 30
+    )
+
+
+def _working_days(words: Words) -> Period:
+    step = _STEPS[words["step"]] or 1
+    days = (words.today + DAY * step * count for count in range(1, 400))
+    counted = [day for day in days if day.weekday() < 5][: words.number()]
+    return Period.fixed("range", Days(min(counted), max(counted) + DAY))
+
+
+def _days_of(words: Words) -> Period | None:
+    return p.monthly(words.number("n")).until(p.monthly(words.number("day"))).within(words.period())
+
+
+def _nth(words: Words) -> Period:
+    number = -1 if words["nth"] == "last" else words.number("nth")
+    grain, count = _unit(words)
+    return p.nth(words.period(), number, grain, count)
+
+
+def _weekday_near(words: Words, weekday: str, other: str) -> Period | None:
+    """A weekday beside a date adds nothing to it, and beside "in two weeks" it picks a day of that week."""
+    first, second = words.period(weekday), words.period(other)
+    if first.cycle != "week" or second.cycle == "week":
+        return None
+    if second.cycle == "month":
+        start = p.shift(words.today.replace(day=1), -12, "month")
+        days = {each for step in range(0, 25, 8) for each in second.near(p.shift(start, step, "month"))}
+        alike = [each for each in days if each == first.first(each.start)]
+        return Period.fixed("day", min(alike, key=lambda each: abs(each.start - words.today)))
+    return second.map("day", lambda days: first.find(p.holding(days.start, "week").start) if days.slack else days)
+
+
+def _lasting(words: Words) -> Period:
+    grain, count = _unit(words)
+    return words.period().map("range", lambda days: Days(days.start, p.shift(days.start, count, grain)))
+
+
+def _weekend_of(days: Days) -> Days:
+    weekend = p.holding(days.start - DAY * 2, "weekend")
+    return Days(min(weekend.start, days.start), max(weekend.end, days.end))
+
+
+def _to_day(words: Words) -> Period | None:
+    return words.period().until(p.monthly(words.number("day"))) if words.period().cycle != "week" else None
+
+
+def _range(words: Words) -> Period | None:
+    first, last = words.period("a"), words.period("b")
+    return None if first.weak and last.weak and not words["from"] else first.until(last)
+
+
+_YEAR = r"(?P<year>[12]\d{3})(?!\d|[.,]\d)"
+_COUNTED = "(?:元|块|个|dollars|km|kg|miles|people|words|steps|points|ms)"
+_ABOUT = r"(?P<about>~)?"
+_TO = r" ?(?:-|–|—|~|to|through|thru|until|till) ?(?:the )?"
+
+ATOMS: list[Rule] = [
+    *((rf"\b{name}\b", lambda _, period=period: period) for name, period in _HOLIDAYS.items()),
+    (
+        rf"{_FRESH}(?<!\w-)(?P<year>[12]\d{{3}})(?P<iso>[-/. ]) ?(?P<first>\d\d?)(?P=iso) ?(?P<day>\d\d?)(?!\d)",
+        _numeric,
+    ),
+    (rf"{_FRESH}(?<!-)(?P<year>(?:19|20)\d\d)(?P<iso>(?P<first>[01]\d))(?P<day>[0-3]\d)\b", _numeric),
+    (
+        rf"{_FRESH}(?P<first>\d\d?)(?P<sep>[-/.])(?P<day>\d\d?)(?P=sep)(?P<year>[12]\d{{3}}|\d\d)(?![\d/]|\.\d)",
+        _numeric,
+    ),
+    (rf"{_FRESH}(?<!\d ){_YEAR}[-/., ] ?{_MONTH}[-/. ]{_DAY}", _date),
+    (rf"\b{_MONTH}[-/]{_YEAR}[-/]{_DAY}", _date),
+    (rf"{_FRESH}{_DAY}[-/]{_MONTH}[-/](?P<year>[12]\d{{3}}|\d\d)\b", _date),
+    (rf"\b{_MONTH}[-/.,]? ?(?:the )?{_DAY}(?:(?: ?[-/,] ?| | of | in ){_YEAR}|,? '(?=\d\d))?", _date),
+    (
+        rf"{_FRESH}(?P<day>\d\d?){_NTH}?(?: day)?(?: of |[-/ ])?{_MONTH}(?:(?: ?[-/,.] ?| | of | in ){_YEAR})?(?! of \d\d\b)",
+        _date,
+    ),
+    (rf"{_FRESH}(?P<day>\d\d?){_NTH}? (?:of )?{_MONTH} of (?P<year>\d\d)\b", _date),
+    (rf"\b{_MONTH}(?: ?[-/,.] ?| | of | in )?{_YEAR}", _date),
+    (rf"\b{_MONTH} (?:of |')(?P<year>\d\d)\b", _date),
+    (rf"{_FRESH}{_YEAR}[-/ ]{_MONTH}", _date),
+    (rf"{_FRESH}(?P<n>\d\d?)[-/]{_YEAR}", lambda w: _date(w, w.number()) if w.number() else None),
+    (rf"{_FRESH}{_YEAR}[-/](?P<n>0?\d|1[012])(?![\d/-])", lambda w: _date(w, w.number()) if w.number() else None),
+    (rf"{_FRESH}(?P<first>\d\d?)(?P<sep>/)(?P<day>\d\d?)(?![\d/])", _numeric),
+    (r"(?:(?<=day )|(?<=\bon ))(?P<first>\d\d?)(?P<sep>[-.])(?P<day>\d\d?)(?![\d/]| ?[ap]m)", _numeric),
+    (rf"\b{_MONTH}", _month),
+    (rf"\b(?P<s>{'|'.join(_SEASONS)})\b", lambda w: p.season(_SEASONS[w["s"]]).weakly()),
+    (r"\bq(?P<n>[1-4])\b", lambda w: p.months(w.number() * 3 - 2, 3)),
+    (rf"\b(?P<n>[1-4]){_NTH} quarter\b", lambda w: p.months(w.number() * 3 - 2, 3)),
+    (
+        rf"\b(?:h(?P<n>[12])|(?P<m>[12]){_NTH} half)\b",
+        lambda w: p.months(w.number("n", w.number("m")) * 6 - 5, 6).weakly(),
+    ),
+    (r"\bweek #?(?P<n>[1-5]?\d)\b", lambda w: p.nth(p.months(1, 12), w.number(), "week").weakly(not w.number())),
+    (
+        rf"{_FRESH}(?<!my )(?<!her )(?<!his )(?P<year>[12]\d\d0|[2-9]0) ?'?s\b",
+        lambda w: Period.fixed("decade", p.holding(date(p.full_year(w["year"], w.today), 1, 1), "decade")),
+    ),
+    (
+        rf"\b(?P<n>\d\d?){_NTH} century",
+        lambda w: Period.fixed("century", p.holding(date(w.number() * 100 - 100, 1, 1), "century")),
+    ),
+    (r"\b(?:the )?day before yesterday\b", lambda w: _today(w, -2)),
+    (r"\b(?:the )?day after (?:tomorrow|tmrw?)\b", lambda w: _today(w, 2)),
+    (r"\b(?:yesterday|last night)\b", lambda w: _today(w, -1)),
+    (r"\b(?:tomorrow|tmrw?)\b", lambda w: _today(w, 1)),
+    (r"\b(?:today|tonight|this (?:morning|afternoon|evening))\b", _today),
+    (r"\b(?:now|(?:current )?date)\b", lambda w: _today(w).weakly()),
+    (r"\bthe other day\b", lambda w: Period.fixed("range", Days(w.today - DAY * 7, w.today))),
+    (rf"\b(?:the )?{_UNIT} after next\b", lambda w: p.relative(w.today, _unit(w)[0], 2)),
+    (rf"\b(?:the )?{_UNIT} before last\b", lambda w: p.relative(w.today, _unit(w)[0], -2)),
+    (rf"{_ABOUT}{_COUNT}{_UNIT} (?:ago|back|earlier)\b", lambda w: _away(w, _today(w), -1)),
+    (rf"\bin {_ABOUT}{_COUNT}{_UNIT}(?! (?:from|since))", lambda w: _away(w, _today(w), 1)),
+    (rf"{_ABOUT}{_COUNT}{_UNIT} later\b", lambda w: _away(w, _today(w), 1)),
+    (
+        rf"\bwithin (?:the )?next {_COUNT}{_UNIT}",
+        lambda w: Period.fixed("range", Days(w.today, p.shift(w.today, *_unit(w)[::-1]))),
+    ),
+    (
+        rf"\b(?:the )?{_UNIT}[ -]to[ -]<a:day>",
+        lambda w: Period.fixed("range", Days(p.holding(w.today, _unit(w)[0]).start, w.today + DAY)),
+    ),
+    (rf"{_STEP} (?P<n>\d\d?) (?:business|working) days", _working_days),
+    (
+        rf"{_STEP} work(?:ing)? ?week",
+        lambda w: p.relative(w.today, "week", _STEPS[w["step"]]).map("range", lambda d: Days(d.start, d.end - DAY * 2)),
+    ),
+    (rf"\b(?P<n>\d\d?) {_STEP} {_UNIT}(?<=s)", _stepped),
+    (rf"(?P<rolling>\b(?:the|this) (?=past))?{_STEP} ~?(?:(?P<n>\d+) |calendar )?{_UNIT}(?! of\b)", _stepped),
+    (
+        r"\bthe weekend\b(?! of)",
+        lambda w: Period("weekend", lambda d: p.holding(d, "weekend"), "week"),
+    ),
+    (
+        rf"\b(?:the|(?<=end of )(?=[wmy])) ?{_UNIT}(?! (?:of|\w+ing|before|after|\d+)\b)",
+        lambda w: p.relative(w.today, _unit(w)[0], 0).weakly(),
+    ),
+    (_WEEKDAY, lambda w: p.weekday(_WEEKDAYS.index(w["weekday"][:3])).weakly(w["weekday"] in ("sat", "sun", "wed"))),
+    (
+        rf"{_FRESH}(?<![a-z]-){_YEAR}(?![a-z%]| ?{_COUNTED}(?![a-z]))",
+        _year,
+    ),
+    (
+        rf"\b(?P<on>on )?(?:the )?(?P<day>\d\d?){_NTH}\b(?! (?:\d+ )?(?:day|week|month|floor|time|place)|.?<a:day>)",
+        lambda w: p.monthly(w.number("day")).weakly(not w["on"]),
+    ),
+]
+
+JOINS: list[Rule] = [
+    (r"\b(?:the )?year <a:year>", lambda w: w.period().weakly(False)),
+    (r"<a:year>(?:'s|-)? ?<b>", lambda w: w.period("b").within(w.period("a"))),
+    (r"<a:week>,? (?:on )?<b:day>", lambda w: w.period("b").within(w.period("a"))),
+    (
+        rf"{_STEP} <a:day>[,-]? ?<b:day>",
+        lambda w: _weekday_near(w, "a", "b") if w.period("b").cycle == "year" else None,
+    ),
+    (rf"{_STEP} <a>", lambda w: w.period().stepped(w.today, _STEPS[w["step"]])),
+    (
+        rf"\b(?P<nth>\d{_NTH}|last) <b:day> (?:of|in) <a:month>",
+        lambda w: p.nth_weekday(w.period(), w.number("nth", -1), w.period("b").latest(w.today).start.weekday()),
+    ),
+    *[(r"<a>(?:,? | of | in |-|,)<b:week|month|year>", lambda w: w.period("a").within(w.period("b")))] * 2,
+    (rf"\b(?:the )?(?P<nth>\d\d?{_NTH}|last) (?:(?P<n>\d+) )?{_UNIT} (?:of|in) <a>", _nth),
+    (
+        r"\b(?:(?:the )?week (?:of|starting|beginning|commencing)(?: on)?|w/c) <a:day>",
+        lambda w: w.period().map("week", lambda d: p.holding(d.start, "week")),
+    ),
+    (r"\b(?:the )?weekend of <a:day>", lambda w: w.period().map("range", _weekend_of)),
+    (r"<a:day> weekend\b", lambda w: w.period().map("range", _weekend_of)),
+    (
+        rf"\b(?:the )?(?P<part>{'|'.join(_PARTS)})(?: of|(?<![td]) in)?[ -]?<a:week|month|quarter|year|decade|range>",
+        _part,
+    ),
+    (rf"{_COUNT}{_UNIT},? (?:starting|beginning)(?: on| from)? <a>", _lasting),
+    (rf"\bfor {_COUNT}{_UNIT},? from <a>", _lasting),
+    (rf"(?:{_COUNT}|\bthe ){_UNIT} (?:from|after|since) <a>", lambda w: _away(w, w.period(), 1)),
+    (rf"(?:{_COUNT}|\bthe ){_UNIT} before <a>", lambda w: _away(w, w.period(), -1)),
+    (rf"{_FRESH}(?P<n>\d\d?)(?:{_TO}| and ){_DAY},? (?:of |in )?<a:month>", _days_of),
+    (
+        r"\b(?:rest|remainder|remaining) of <a>",
+        lambda w: Period.fixed("range", Days(w.today, w.period().first(w.today).end)),
+    ),
+    (r"<a:week>\.?,? on <b:day>", lambda w: w.period("b").within(w.period("a"))),
+    (r"<a:day>[,-]? ?\(?<b:day>", lambda w: _weekday_near(w, "a", "b")),
+    (r"<a:day>,? (?:on )?<b:day>", lambda w: _weekday_near(w, "b", "a")),
+    (r"\b(?P<from>between) (?:the )?<a> and (?:the )?<b>", _range),
+    (rf"(?P<from>\b(?:from|between) )?<a>{_TO}<b>", _range),
+    (rf"<a:day>(?:{_TO}| and ){_DAY}", _to_day),
+    (rf"{_FRESH}(?P<day>\d\d?)(?:{_TO}| and )<a:day>", lambda w: p.monthly(w.number("day")).until(w.period())),
+    (r"<a:range>(?:,? | of | in |,)<b:year>", lambda w: w.period("a").within(w.period("b"))),
+    (
+        r"<a> (?:or|and) (?:later|after|greater|above|beyond)\b(?! ?[\ue000-\ue0ff]| \w)",
+        lambda w: w.open_ended("since"),
+    ),
+    (
+        r"<a> (?:or|and) (?:earlier|before|less|below)\b(?! ?[\ue000-\ue0ff]| \w)",
+        lambda w: w.open_ended("until"),
+    ),
+    *((rf"(?<![a-z]){words} ?(?:the )?<a>", lambda w, side=side: w.open_ended(side)) for side, words in _SIDES.items()),
+    (
+        r"\b(?:in|during|on|of) (?:the )?<a>",
+        lambda w: w.period().weakly(False) if w.period().cycle in ("year", "month") else None,
+    ),
+    (r"\bon <a:day>", lambda w: w.period().weakly(False) if w.period().cycle else None),
+    (r"\b(?:in|during) <a:week|month|year>", lambda w: w.period().weakly(False)),
+]

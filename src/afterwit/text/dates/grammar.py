@@ -1,0 +1,88 @@
+"""Rules that rewrite a text: each puts a token for a period in place of the words that name it.
+
+In a pattern, `<a>` stands for any such token, and `<a:day|week>` for one of those grains.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date
+from functools import cache
+from typing import get_args
+
+from afterwit.text.dates.periods import Days, Grain, Period
+
+_MARKS = {grain: chr(0xE000 + index) for index, grain in enumerate(get_args(Grain))}
+_FIRST, _MOST = 0xE100, 0x1000
+_PRIVATE = re.compile("[\ue000-\uf8ff]")
+_TOKEN = re.compile("[\ue000-\ue0ff](.)")
+
+
+class Words:
+    """What a rule matched."""
+
+    def __init__(self, match: re.Match[str], reading: "Reading") -> None:
+        self._groups, self._periods, self.today = match.groupdict(), reading.periods, reading.today
+        self.settle = reading.settle
+        self.before, self.text, self.after = (
+            match.string[: match.start()][-20:],
+            match[0],
+            match.string[match.end() :][:20],
+        )
+
+    def __getitem__(self, name: str) -> str:
+        return (self._groups.get(name) or "").lower()
+
+    def number(self, name: str = "n", default: int = 1) -> int:
+        digits = re.match(r"\d+", self[name])
+        return int(digits[0]) if digits else default
+
+    def period(self, name: str = "a") -> Period:
+        return self._periods[ord(self[name][1]) - _FIRST]
+
+    def open_ended(self, side: str) -> Period:
+        days = self.settle(self.period().point or self.period())
+        bound = days.start if side in ("before", "since") else days.end
+        return Period.fixed("range", Days(date.min, bound) if side in ("before", "until") else Days(bound, date.max))
+
+
+Rule = tuple[str, Callable[[Words], Period | None]]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    def token(found: re.Match[str]) -> str:
+        grains = found[2].split("|") if found[2] else _MARKS
+        return f"(?P<{found[1]}>[{''.join(_MARKS[grain] for grain in grains)}].)"
+
+    return re.compile(re.sub(r"(?<!\?P)<([ab])(?::([a-z|]+))?>", token, pattern), re.IGNORECASE | re.ASCII)
+
+
+class Reading:
+    def __init__(self, text: str, today: date, ahead: bool) -> None:
+        self.ahead = ahead
+        self.text, self.today = _PRIVATE.sub(" ", " ".join(text.split())), today
+        self.periods: list[Period] = []
+
+    def apply(self, rules: Sequence[Rule]) -> None:
+        for pattern, read in rules:
+            at = 0
+            while len(self.periods) < _MOST and (match := _compiled(pattern).search(self.text, at)):
+                at = match.start() + 1
+                with suppress(ValueError, OverflowError):  # as for 30 February
+                    if period := read(Words(match, self)):
+                        token = _MARKS[period.grain] + chr(_FIRST + len(self.periods))
+                        self.text = self.text[: match.start()] + token + self.text[match.end() :]
+                        self.periods.append(period)
+
+    def settle(self, period: Period) -> Days:
+        return period.first(self.today) if self.ahead else period.latest(self.today)
+
+    def results(self) -> list[Days]:
+        found = []
+        for index in _TOKEN.findall(self.text):
+            period = self.periods[ord(index) - _FIRST]
+            with suppress(ValueError, OverflowError):
+                days = self.settle(period)
+                found += [days] if not period.weak and days.start < days.end else []
+        return found
