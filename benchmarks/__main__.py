@@ -7,7 +7,15 @@ from pathlib import Path
 from benchmarks.measure import query_embedding
 
 # Each benchmark's module, and whether it reads the evaluation data.
-BENCHMARKS = {"footprint": False, "review": True, "dates": True}
+BENCHMARKS = {
+    "footprint": False,
+    "review": True,
+    "dates": True,
+    "defense": True,
+    "recall": True,
+    "arms": True,
+    "scale": True,
+}
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks with no LLM.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; all by default")

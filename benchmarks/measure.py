@@ -20,8 +20,7 @@ def timed(work: Callable[[], object]) -> float:
 @cache
 def query_embedding() -> float:
     """Seconds that the default encoder takes for one ten-word query. Other times are multiples of it."""
-    defaults = settings.load()
-    lazy = shared_encoder(defaults.encoder, defaults.cache)
+    lazy = shared_encoder(settings.load())
     if not (encoder := lazy.get()):
         raise SystemExit(lazy.problem)
     return statistics.median(timed(lambda: encoder.encode([_TEN_WORDS])) for _ in range(300))

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import socket
@@ -8,7 +9,9 @@ import time
 from pathlib import Path
 
 import httpx2
+import pypdf
 import uvicorn
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from afterwit.server.app import create
 
@@ -41,6 +44,25 @@ def reviewed(bank, **trace):
 
 def file_bytes(db):
     return b"".join(file.read_bytes() for file in Path(db).parent.glob(Path(db).name + "*"))
+
+
+def pdf(*pages):
+    """A PDF with one line on each page."""
+    writer, saved = pypdf.PdfWriter(), io.BytesIO()
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+
+    def named(value):
+        if isinstance(value, str):
+            return NameObject(value)
+        return DictionaryObject({NameObject(key): named(each) for key, each in value.items()})
+
+    for line in pages:
+        page, content = writer.add_blank_page(600, 800), ContentStream(None, writer)
+        page[NameObject("/Resources")] = named({"/Font": {"/F1": font}})
+        content.set_data(f"BT /F1 12 Tf 50 700 Td ({line}) Tj ET".encode())
+        page.replace_contents(content)
+    writer.write(saved)
+    return saved.getvalue()
 
 
 class Cli:

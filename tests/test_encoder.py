@@ -7,7 +7,7 @@ import pytest
 
 from afterwit import settings
 from afterwit.models import files
-from afterwit.models.encoder import Encoder
+from afterwit.models.encoder import LocalEncoder
 
 TEXTS = [
     "Refunds take two weeks.",
@@ -18,7 +18,7 @@ TEXTS = [
 
 def load(source=None, cache=None):
     defaults = settings.load()
-    return Encoder(files.prepare(source or defaults.encoder, cache or defaults.cache))
+    return LocalEncoder(files.prepare(source or defaults.encoder, cache or defaults.cache))
 
 
 def test_like_meanings_are_close_in_both_languages():

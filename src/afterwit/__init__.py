@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from afterwit.bank import Afterwit, Bank
     from afterwit.gate.result import GateResult
     from afterwit.inbox.questions import Question
+    from afterwit.integrations.hindsight import import_hindsight
     from afterwit.memory.facts import Fact
     from afterwit.memory.guidance import Guidance
     from afterwit.memory.lessons import Lesson
@@ -42,6 +43,7 @@ __all__ = [
     "Step",
     "Trace",
     "Unavailable",
+    "import_hindsight",
 ]
 
 # Imported on first use, so that `afterwit --help` need not wait for the database's libraries.
@@ -50,6 +52,7 @@ _HOMES = {
     "bank": ("Afterwit", "Bank"),
     "gate.result": ("GateResult",),
     "inbox.questions": ("Question",),
+    "integrations.hindsight": ("import_hindsight",),
     "memory.facts": ("Fact",),
     "memory.guidance": ("Guidance",),
     "memory.lessons": ("Lesson",),

@@ -41,6 +41,15 @@ class AsyncBank:
 
     retain = _in_thread(Bank.retain)
     recall = _in_thread(Bank.recall)
+    retain_file = _in_thread(Bank.retain_file)
+    facts = _in_thread(Bank.facts)
+    fact = _in_thread(Bank.fact)
+    edit_fact = _in_thread(Bank.edit_fact)
+    entities = _in_thread(Bank.entities)
+    tags = _in_thread(Bank.tags)
+    documents = _in_thread(Bank.documents)
+    retag = _in_thread(Bank.retag)
+    reprocess = _in_thread(Bank.reprocess)
     guidance = _in_thread(Bank.guidance)
     document = _in_thread(Bank.document)
     erase = _in_thread(Bank.erase)
@@ -56,6 +65,7 @@ class AsyncBank:
     stats = _in_thread(Bank.stats)
     configure = _in_thread(Bank.configure)
     operations = _in_thread(Bank.operations)
+    operation = _in_thread(Bank.operation)
     cancel = _in_thread(Bank.cancel)
     retry = _in_thread(Bank.retry)
 
@@ -67,6 +77,7 @@ class AsyncAfterwit:
 
     __init__ = _opens(Afterwit)
     banks = _in_thread(Afterwit.banks)
+    delete_bank = _in_thread(Afterwit.delete_bank)
     drain = _in_thread(Afterwit.drain)
     close = _in_thread(Afterwit.close)
 

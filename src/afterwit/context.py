@@ -7,10 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Table
 
+from afterwit.defense import Defense
 from afterwit.models.chat import Chat
-from afterwit.models.encoder import LazyEncoder
+from afterwit.models.encoder import Encoder
+from afterwit.models.lazy import Lazy
 from afterwit.settings import Settings
 from afterwit.store import config, jobs, provenance
+from afterwit.store.config import Config
 from afterwit.store.database import Database
 
 
@@ -20,8 +23,17 @@ class Context:
 
     db: Database
     settings: Settings
-    encoder: LazyEncoder
+    encoder: Lazy[Encoder]
     bank: int
+    config: Config
+    defense: Defense
+    embedded_by: str | None
+
+    @classmethod
+    def of(cls, db: Database, settings: Settings, encoder: Lazy[Encoder], bank: Any) -> "Context":
+        """For a row of `banks`, whose settings then hold for the whole call."""
+        own = config.resolve(settings, bank.config)
+        return cls(db, settings, encoder, bank.id, own, Defense(own.memory_defense, bank.salt), bank.encoder)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.db.read()
@@ -29,11 +41,9 @@ class Context:
     def write(self) -> AbstractContextManager[Connection]:
         return self.db.write(self.bank)
 
-    def config(self, conn: Connection) -> config.Config:
-        return config.resolve(self.settings, config.overrides(conn, self.bank))
-
     def chat(self, deadline: float | None = None) -> Chat:
-        return Chat(self.db, self.settings, self.bank, deadline)
+        """With no `deadline` it is background work, and what it sends is redacted."""
+        return Chat(self.db, self.settings, self.bank, deadline, self.defense.text if deadline is None else str)
 
     def enqueue(self, conn: Connection, kind: str, subject: object = "", *, delay: float = 0, **payload: Any) -> str:
         return jobs.enqueue(self.db, conn, self.bank, kind, subject, delay=delay, **payload)

@@ -1,4 +1,4 @@
-"""Tries the database, the encoder and the LLM, and names the setting to change."""
+"""Tries the database, the encoder, the reranker and the LLM, and names the setting to change."""
 
 import time
 from typing import Literal, get_args
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from afterwit.errors import AfterwitError
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
+from afterwit.models.reranker import shared_reranker
 from afterwit.records import Result
 from afterwit.settings import Role, Settings
 from afterwit.store.database import Database
@@ -26,7 +27,7 @@ class _Pong(BaseModel):
 
 
 def examine(settings: Settings) -> list[Check]:
-    return [_database(settings), _encoder(settings), *_llms(settings)]
+    return [_database(settings), _encoder(settings), _reranker(settings), *_llms(settings)]
 
 
 def _database(settings: Settings) -> Check:
@@ -42,10 +43,21 @@ def _database(settings: Settings) -> Check:
 
 
 def _encoder(settings: Settings) -> Check:
-    lazy = shared_encoder(settings.encoder, settings.cache)
+    lazy = shared_encoder(settings)
     if not (encoder := lazy.get()):
         return Check(name="encoder", status="off" if lazy.source == "off" else "failed", detail=lazy.problem or "")
     return Check(name="encoder", status="ok", detail=f"{lazy.source}; {encoder.encode(['test']).shape[1]} dimensions")
+
+
+def _reranker(settings: Settings) -> Check:
+    lazy = shared_reranker(settings)
+    try:
+        if not (reranker := lazy.get()):
+            return Check(name="reranker", status="off" if lazy.source == "off" else "failed", detail=lazy.problem or "")
+        reranker.score("test", ["test"])
+    except AfterwitError as error:
+        return Check(name="reranker", status="failed", detail=str(error))
+    return Check(name="reranker", status="ok", detail=lazy.source + ("" if reranker.multilingual else "; English only"))
 
 
 def _llms(settings: Settings) -> list[Check]:
@@ -54,7 +66,7 @@ def _llms(settings: Settings) -> list[Check]:
         half_set = settings.llm.base_url or settings.llm.api_key
         detail = "Set AFTERWIT_LLM_MODEL to add one, with AFTERWIT_LLM_BASE_URL and AFTERWIT_LLM_API_KEY."
         return [Check(name="llm", status="failed" if half_set else "off", detail=f"Local checks only. {detail}")]
-    if settings.llm_for("reviewer") == settings.llm_for("reviser"):
+    if all(settings.llm_for(role) == settings.llm_for("reviewer") for role in get_args(Role)):
         return [_llm(settings, "reviewer", "llm")]
     return [_llm(settings, role, role) for role in roles]
 

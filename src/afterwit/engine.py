@@ -8,12 +8,12 @@ from functools import partial
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
-from afterwit.memory import embedding
+from afterwit.memory import embedding, extraction
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
 from afterwit.review import clusters
 from afterwit.review import storage as reviews
-from afterwit.settings import Settings
+from afterwit.settings import Role, Settings
 from afterwit.store import jobs, schema
 from afterwit.store.database import Database
 from afterwit.store.jobs import Job
@@ -23,10 +23,12 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "review": reviews.run,
     "reread": reviews.run,
     "cluster": clusters.run,
+    "retain": embedding.run_retain,
+    "extract": extraction.run,
     "embed": embedding.run,
     "purge": lambda ctx, _: ctx.db.purge(),
 }
-_NEED_LLM = {"reread"}
+_NEED_LLM: dict[str, Role] = {"reread": "reviewer", "extract": "extractor"}
 
 
 def bank_name(name: str) -> str:
@@ -40,21 +42,23 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.db = Database(settings.db)
-        self.encoder = shared_encoder(settings.encoder, settings.cache)
+        self.encoder = shared_encoder(settings)
         self._closed = False
-        has_llm = bool(settings.llm_for("reviewer"))
         self._handlers = {
-            kind: partial(self._run, work) for kind, work in _JOBS.items() if has_llm or kind not in _NEED_LLM
+            kind: partial(self._run, work)
+            for kind, work in _JOBS.items()
+            if kind not in _NEED_LLM or settings.llm_for(_NEED_LLM[kind])
         }
         self._worker = Worker(self.db, self._handlers, settings.workers) if settings.workers else None
 
     def _run(self, work: Callable[[Context, Job], None], job: Job) -> None:
-        work(Context(self.db, self.settings, self.encoder, job.bank), job)
+        if bank := self.db.bank_by_id(job.bank):
+            work(Context.of(self.db, self.settings, self.encoder, bank), job)
 
     def context(self, name: str) -> Context:
         if self._closed:
             raise Unavailable("This Afterwit has been closed.")
-        return Context(self.db, self.settings, self.encoder, self.db.bank_id(name, create=True) or 0)
+        return Context.of(self.db, self.settings, self.encoder, self.db.bank(name, create=True))
 
     def warm(self, wait: float | None) -> None:
         """Load the models now, and not within the first gate call's deadline."""
@@ -71,7 +75,7 @@ class Engine:
     ) -> bool:
         """Wait for jobs, or for those with these `keys`. What waits out an outage is not waited for."""
         # Without an LLM the work is bound by one core, and one thread keeps clusters the same from run to run.
-        threads = 4 if "reread" in self._handlers else 1
+        threads = 4 if _NEED_LLM.keys() & self._handlers else 1
         kinds = {
             kind: run
             for kind, run in self._handlers.items()
@@ -85,7 +89,8 @@ class Engine:
                 waited = time.monotonic() - started
                 if self._closed or (timeout is not None and waited >= timeout):
                     return False
-                jobs.hurry(self.db, schema.jobs.c.error.is_(None), *([schema.jobs.c.bank == bank] if bank else []))
+                waiting = (schema.jobs.c.error.is_(None), schema.jobs.c.kind.in_(kinds))
+                jobs.hurry(self.db, *waiting, *([schema.jobs.c.bank == bank] if bank else []))
                 time.sleep(min(0.5, max(0.01, waited / 20, len(left) / 10_000)))
             progress(0)
             return True

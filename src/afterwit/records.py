@@ -3,14 +3,16 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from afterwit.errors import InvalidInput
 from afterwit.text.unicode import clean
 
+T = TypeVar("T")
 Authority = Literal["owner", "app", "user"]
 
 
@@ -21,7 +23,14 @@ def _in_utc(time: datetime) -> datetime:
         raise ValueError("the time is out of range") from None
 
 
+def _in_range(time: datetime) -> datetime:
+    if not 1 < time.year < 9999:
+        raise ValueError("the time is out of range")
+    return time
+
+
 Time = Annotated[datetime, AfterValidator(_in_utc)]
+LocalTime = Annotated[datetime, AfterValidator(_in_range)]  # in the bank's zone, unless it has its own
 # Bounded because names are indexed.
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
@@ -52,6 +61,36 @@ class Result(BaseModel):
     """What a caller gets back."""
 
     model_config = ConfigDict(frozen=True)
+
+
+class Paged(Input):
+    limit: int = Field(100, ge=0, le=10_000)
+    offset: int = Field(0, ge=0, le=2**31)
+
+    @property
+    def part(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
+
+    def page(self, items: list[T], total: int) -> "Page[T]":
+        return Page(items=items, total=total, limit=self.limit, offset=self.offset)
+
+
+class Page(Result, Generic[T]):
+    """Part of a list of `total` records. Iterate over it, or index it."""
+
+    items: list[T]
+    total: int
+    limit: int
+    offset: int
+
+    def __iter__(self) -> Iterator[T]:  # type: ignore[override]
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> T:
+        return self.items[index]
 
 
 def explain(error: ValidationError) -> str:

@@ -17,7 +17,7 @@ from pydantic_settings import (
 
 from afterwit.errors import InvalidInput
 
-Role = Literal["reviewer", "reviser"]
+Role = Literal["reviewer", "reviser", "extractor"]
 
 
 class LLM(BaseModel):
@@ -36,6 +36,14 @@ class LLM(BaseModel):
     output_price: float | None = Field(None, ge=0)
 
 
+class Remote(BaseModel, frozen=True):
+    """Where an encoder or a reranker is served, if it is not local."""
+
+    base_url: str | None
+    api_key: SecretStr | None
+    timeout: float = 30
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="AFTERWIT_", env_nested_delimiter="_", env_nested_max_split=1, env_ignore_empty=True
@@ -45,6 +53,11 @@ class Settings(BaseSettings):
     bank: str = "default"
     api_key: SecretStr | None = None
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    encoder_base_url: str | None = Field(None, pattern=r"^https?://")
+    encoder_api_key: SecretStr | None = None
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    reranker_base_url: str | None = Field(None, pattern=r"^https?://")
+    reranker_api_key: SecretStr | None = None
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("afterwit"))
     workers: int = Field(4, ge=0, le=64)
     max_request_mb: float = Field(16, gt=0)
@@ -52,6 +65,7 @@ class Settings(BaseSettings):
     llm: LLM = LLM()
     reviewer: LLM = LLM()
     reviser: LLM = LLM()
+    extractor: LLM = LLM()
 
     @classmethod
     def settings_customise_sources(
@@ -63,6 +77,9 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+    def remote(self, part: Literal["encoder", "reranker"]) -> Remote:
+        return Remote(base_url=getattr(self, f"{part}_base_url"), api_key=getattr(self, f"{part}_api_key"))
 
     def llm_for(self, role: Role) -> LLM | None:
         """The role's model, with whatever it leaves unset taken from `llm`."""

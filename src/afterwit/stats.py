@@ -1,6 +1,7 @@
 """A bank at a glance."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import func, select
 
@@ -37,3 +38,36 @@ def stats(ctx: Context, name: str) -> Stats:
         counts["open_questions"] = conn.scalar(select(func.count()).where(*unanswered))
         spend = budget.today(ctx.db, conn, ctx.settings, ctx.bank)
     return Stats.model_validate({"bank_id": name, "spend": spend, **counts, **backlog})
+
+
+def summary(ctx: Context) -> dict[str, Any]:
+    """For a list of banks."""
+    latest = select(func.max(schema.documents.c.updated_at)).where(schema.documents.c.bank == ctx.bank)
+    with ctx.read() as conn:
+        return {
+            "created_at": conn.scalar(select(schema.banks.c.created_at).where(schema.banks.c.id == ctx.bank)),
+            "fact_count": conn.scalar(select(func.count()).where(schema.facts.c.bank == ctx.bank)),
+            "last_document_at": conn.scalar(latest),
+        }
+
+
+def graph_counts(ctx: Context) -> dict[str, Any]:
+    """Facts as nodes. A link is a turn's to the one before it, or a fact's to an entity or a cause."""
+    facts = schema.facts.c
+    sums = {
+        "temporal": func.count(facts.previous),
+        "entity": func.sum(func.json_array_length(facts.entities)),
+        "causal": func.sum(func.json_array_length(facts.links)),
+    }
+    counted = select(facts.type, func.count(), *sums.values()).where(facts.bank == ctx.bank).group_by(facts.type)
+    with ctx.read() as conn:
+        rows = conn.execute(counted).all()
+    links = {row[0]: dict(zip(sums, map(int, row[2:]), strict=True)) for row in rows}
+    return {
+        "total_nodes": sum(row[1] for row in rows),
+        "nodes_by_fact_type": {row[0]: row[1] for row in rows},
+        "total_links": sum(sum(each.values()) for each in links.values()),
+        "links_by_link_type": {kind: sum(each[kind] for each in links.values()) for kind in sums},
+        "links_by_fact_type": {kind: sum(each.values()) for kind, each in links.items()},
+        "links_breakdown": links,
+    }

@@ -14,9 +14,14 @@ from typing import Any, Self
 from afterwit.templates import render
 from afterwit.text.tokens import count_tokens
 
-__all__ = ["Reply", "Request", "ScriptedModel", "accept", "finding", "reject", "review", "revise"]
+__all__ = ["Reply", "Request", "ScriptedModel", "accept", "extracted", "fact", "finding", "reject", "review", "revise"]
 
-_PROMPTS = {"gate": "gate/reviewer.jinja", "revise": "gate/reviser.jinja", "review": "review/reviewer.jinja"}
+_PROMPTS = {
+    "gate": "gate/reviewer.jinja",
+    "revise": "gate/reviser.jinja",
+    "review": "review/reviewer.jinja",
+    "extract": "memory/extractor.jinja",
+}
 
 
 def accept() -> dict[str, Any]:
@@ -44,6 +49,16 @@ def review(*findings: dict[str, Any], summary: str = "The run was read.") -> dic
     return {"findings": list(findings), "suggestions": [], "summary": summary}
 
 
+def fact(quote: str, text: str, *, passage: int = 1, **more: Any) -> dict[str, Any]:
+    """A statement for `extracted`, from these words of a passage. `more` may hold `entities` or `caused_by`."""
+    return {"passage": passage, "quote": quote, "text": text, **more}
+
+
+def extracted(*facts: dict[str, Any]) -> dict[str, Any]:
+    """The extractor finds these facts, or none."""
+    return {"facts": list(facts)}
+
+
 @dataclass
 class Reply:
     """A reply with more to it than its content. With a `status` other than 200, `content` is the error's message."""
@@ -58,7 +73,7 @@ class Reply:
 
 @dataclass
 class Request:
-    """What the model was sent. `task` is `gate`, `revise` or `review`, or None for any other caller."""
+    """What the model was sent. `task` is `gate`, `revise`, `review` or `extract`, or None for any other caller."""
 
     body: dict[str, Any]
     text: str
@@ -69,12 +84,15 @@ class ScriptedModel:
     """Answers each task from its own script: a reply, a list of them, or a function of the `Request`.
 
     A reply is a `Reply`, text, or anything else as JSON. The last of a list is repeated. Unscripted,
-    it accepts every draft and finds no fault. Pass `settings` as `Afterwit(llm=...)`, or `env` to a process.
+    it accepts every draft, finds no fault and extracts no fact.
+    Pass `settings` as `Afterwit(llm=...)`, or `env` to a process.
     """
 
-    def __init__(self, *, gate: Any = None, revise: Any = None, review: Any = None, other: Any = None) -> None:
+    def __init__(
+        self, *, gate: Any = None, revise: Any = None, review: Any = None, extract: Any = None, other: Any = None
+    ) -> None:
         self.requests: list[Request] = []
-        self._scripts = {"gate": gate, "revise": revise, "review": review, None: other}
+        self._scripts = {"gate": gate, "revise": revise, "review": review, "extract": extract, None: other}
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self._respond))
         self._server.socket.listen(256)
@@ -105,7 +123,9 @@ class ScriptedModel:
             self.requests.append(request)
         script = self._scripts[request.task]
         if script is None:
-            script = {"gate": accept(), "review": review()}.get(request.task or "", Reply("Nothing is scripted.", 400))
+            script = {"gate": accept(), "review": review(), "extract": extracted()}.get(
+                request.task or "", Reply("Nothing is scripted.", 400)
+            )
         reply = script[min(turn, len(script) - 1)] if isinstance(script, list) else script
         reply = reply(request) if callable(reply) else reply
         reply = reply if isinstance(reply, Reply) else Reply(reply)

@@ -5,10 +5,10 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -22,6 +22,8 @@ BankName = Annotated[str | None, typer.Option("--bank", help="The bank's name. [
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 User = Annotated[str | None, typer.Option(help="The user whose run this is.")]
 TraceId = Annotated[str | None, typer.Option(help="The run's id, to join this call with others.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeatable.")]
+TagsMatch = Literal["any", "all", "any_strict", "all_strict", "exact"]
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as gb18030.")]
 
 # Escape codes and direction marks in a log would otherwise act on the terminal.
@@ -73,3 +75,35 @@ def print_json(result: Any) -> None:
     from pydantic_core import to_jsonable_python
 
     print(json.dumps(to_jsonable_python(result), ensure_ascii=False, indent=2))
+
+
+@contextmanager
+def counting(line: str) -> Iterator[Callable[[int, int], None]]:
+    """A line that counts up on a terminal, and a few lines in a log."""
+    shown = -1
+
+    def update(done: int, total: int) -> None:
+        nonlocal shown
+        step = done if sys.stderr.isatty() else done * 4 // total
+        if step != shown:
+            print(line.format(done, total), end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
+        shown = step
+
+    try:
+        yield update
+    finally:
+        if sys.stderr.isatty():
+            print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def from_json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}") from None
+
+
+def pairs(given: list[str] | None) -> dict[str, str]:
+    if bad := next((each for each in given or [] if "=" not in each), None):
+        raise InvalidInput(f"Write it as NAME=VALUE, and not as {bad!r}.")
+    return {name: value for name, _, value in (each.partition("=") for each in given or [])}

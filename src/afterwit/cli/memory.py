@@ -2,72 +2,148 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from afterwit.cli.common import BankName, Db, Encoding, Json, TraceId, User, opened, print_json, read_text, say, warn
+from afterwit.cli.common import (
+    BankName,
+    Db,
+    Encoding,
+    Json,
+    Tags,
+    TagsMatch,
+    TraceId,
+    User,
+    counting,
+    from_json,
+    opened,
+    pairs,
+    print_json,
+    read_text,
+    say,
+    warn,
+)
 from afterwit.errors import InvalidInput
 from afterwit.text.unicode import shorten
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from afterwit.memory.recall import Explanation
 
-Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeatable.")]
+app = typer.Typer()
+imports = typer.Typer(no_args_is_help=True, help="Fill a bank from another program.")
+app.add_typer(imports, name="import")
 
 
 @app.command()
 def retain(
-    text: Annotated[list[str] | None, typer.Argument(help="What to keep; - for standard input.")] = None,
-    file: Annotated[list[Path] | None, typer.Option(help="A text file, kept under its path. Repeatable.")] = None,
+    text: Annotated[list[str] | None, typer.Argument(help="A text, or messages in JSON; - for standard input.")] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(help="Text, Markdown, HTML, PDF or DOCX, kept under its path. Repeatable.")
+    ] = None,
     document_id: Annotated[str | None, typer.Option(help="Replaces the document of this id.")] = None,
+    append: Annotated[bool, typer.Option("--append", help="Add to the document, and do not replace it.")] = False,
     context: Annotated[str | None, typer.Option(help="What it is about, or the question that it answers.")] = None,
     timestamp: Annotated[str | None, typer.Option(help="When it was said, in ISO format.")] = None,
     user: Annotated[str | None, typer.Option(help="Keep it private to this user.")] = None,
     tags: Tags = None,
+    metadata: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
+    type: Literal["world", "experience"] = "world",
+    wait: Annotated[bool, typer.Option(help="Or leave vectors and extraction to a worker.")] = True,
     encoding: Encoding = "utf-8",
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
 ) -> None:
-    """Keep facts in the bank."""
+    """Keep texts, conversations or files in the bank."""
+    from afterwit.memory import files
+
     items: list[dict[str, Any]] = [
         {"content": read_text(Path(each), encoding) if each == "-" else each} for each in text or []
     ]
     items += [
-        {"content": read_text(path, encoding), "document_id": document_id or path.as_posix()} for path in file or []
+        {"content": files.load(path, encoding), "document_id": document_id or path.as_posix()} for path in file or []
     ]
     if not items:
         raise InvalidInput("Give the text to keep, - for standard input, or --file.")
     if named := next((each for each in text or [] if "." in each and len(each) < 200 and os.path.isfile(each)), None):  # noqa: PTH113
         raise InvalidInput(f"{named} is a file. To keep what it holds, give --file {named}.")
+    about: dict[str, Any] = {"context": context, "timestamp": timestamp, "user": user, "tags": tags, "type": type}
+    about |= {"metadata": pairs(metadata), "update_mode": "append" if append else "replace"}
     with opened(db, bank) as store:
-        kept = store.retain(items, document_id=document_id, context=context, timestamp=timestamp, user=user, tags=tags)
+        kept = store.retain(items, document_id=document_id, wait=wait, **about)
     if json:
         return print_json(kept)
     warn(kept.notice)
-    return say(f"New facts: {kept.facts}. Documents: {', '.join(kept.document_ids)}")
+    say(f"New facts: {kept.facts}. Documents: {', '.join(kept.document_ids)}")
+    return None if wait else say(f"Operation: {kept.operation_id}")
 
 
 @app.command()
 def recall(
     query: str,
+    budget: Annotated[Literal["low", "mid", "high"], typer.Option(help="high adds a cross-encoder.")] = "mid",
     limit: Annotated[int | None, typer.Option(min=1, help="The most facts to show. [10; with --json, all]")] = None,
     max_tokens: Annotated[int, typer.Option(help="The most text to return.")] = 4096,
+    types: Annotated[list[str] | None, typer.Option("--type", help="world or experience. Repeatable.")] = None,
     tags: Tags = None,
-    tags_match: Literal["any", "all", "any_strict", "all_strict", "exact"] = "any",
+    tags_match: TagsMatch = "any",
+    tag_groups: Annotated[str | None, typer.Option(metavar="JSON", help="Tags under and, or and not.")] = None,
+    now: Annotated[str | None, typer.Option(help="The time from which the query's dates count.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show what each arm gave.")] = False,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
 ) -> None:
     """Find the facts closest to a query."""
+    chosen: dict[str, Any] = {"types": types, "tags": tags, "tags_match": tags_match}
+    chosen |= {"tag_groups": tag_groups and from_json(tag_groups, "--tag-groups"), "query_timestamp": now}
     with opened(db, bank, existing=True) as store:
         store._catch_up()
-        found = store.recall(query, max_tokens=max_tokens, tags=tags, tags_match=tags_match)
+        most = limit or (None if json else 10)
+        found = store.recall(query, budget=budget, max_tokens=max_tokens, limit=most, trace=explain, **chosen)
+        zone = store.configure().zone
     if json:
-        return print_json(found.model_copy(update={"results": found.results[:limit]}))
-    for fact in found.results[: limit or 10]:
-        say(f"- {f'[{fact.context}] ' if fact.context else ''}{shorten(fact.text, 2000)}", hang=2)
+        return print_json(found)
+    if found.trace:
+        say("Found by: " + ", ".join(f"{arm} {count}" for arm, count in found.trace.found.items()), dim=True)
+        for span in found.trace.windows:
+            say(f"Time named: {span.start.astimezone(zone):%F %R} to {span.end.astimezone(zone):%F %R %Z}", dim=True)
+    for place, fact in enumerate(found):
+        about = "".join(f"[{each}] " for each in (fact.context, fact.section) if each)
+        say(f"- {about}{shorten(fact.text, 2000)}", hang=2)
+        if found.trace:
+            _why(found.trace, place, fact.document_id)
     return warn(found.notice or (None if found.results else "No fact was found."))
+
+
+def _why(trace: "Explanation", place: int, document: str) -> None:
+    why = trace.results[place]
+    ranks = ", ".join(f"{arm} #{rank}" for arm, rank in why.ranks.items())
+    shares = ", ".join(f"{name} {share:+.1f}" for name, share in why.signals.items() if abs(share) >= 0.05)
+    say(f"{why.id} in {document}: {ranks}\n{shares}", indent=4, dim=True)
+
+
+@imports.command()
+def hindsight(
+    url: Annotated[str, typer.Argument(help="The server's address, such as http://localhost:8888.")],
+    source: Annotated[str | None, typer.Option(help="The bank's name there, if it is not that of --bank.")] = None,
+    api_key: Annotated[
+        str | None, typer.Option(envvar="HINDSIGHT_API_KEY", help="Its key. [HINDSIGHT_API_KEY]")
+    ] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Copy a bank from a Vectorize Hindsight server."""
+    from afterwit.integrations.hindsight import import_hindsight
+
+    with opened(db, bank or source) as store, counting("Copied {} of {} documents") as progress:
+        done = import_hindsight(store, url, source=source, api_key=api_key, progress=progress)
+    if json:
+        return print_json(done)
+    warn("\n".join(done.warnings))
+    return say(f"Bank {store.name}. Documents: {done.documents}. New facts: {done.facts}.")
 
 
 @app.command()
@@ -82,16 +158,6 @@ def guidance(
     if found.text:
         say(found.text)
     return warn(found.notice or (None if found.text else "The bank has nothing for this query."))
-
-
-@app.command()
-def document(
-    document_id: Annotated[str, typer.Argument(metavar="ID")], db: Db = None, bank: BankName = None, json: Json = False
-) -> None:
-    """Print a document as it was retained."""
-    with opened(db, bank, existing=True) as store:
-        found = store.document(document_id)
-    print_json(found) if json else say(found.text)
 
 
 @app.command()

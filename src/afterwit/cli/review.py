@@ -1,15 +1,13 @@
 """Commands for review."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from afterwit.cli import show
-from afterwit.cli.common import BankName, Db, Encoding, Json, opened, print_json, say, warn
+from afterwit.cli.common import BankName, Db, Encoding, Json, counting, opened, print_json, say, warn
 from afterwit.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -38,7 +36,7 @@ def review(
     """Read an app's log, and say what goes wrong, how often, and what to do."""
     if html and html.exists() and file.exists() and html.samefile(file):
         raise InvalidInput("--html names the log itself, which it would overwrite.")
-    with opened(db, bank) as store, _progress() as progress:
+    with opened(db, bank) as store, counting("Reviewed {} of {} runs") as progress:
         store._engine.encoder.get(wait=0)  # loads while the log is read
         report = store.review(sys.stdin.buffer if str(file) == "-" else file, encoding=encoding, progress=progress)
     for problem in report.problems[:_MOST_PROBLEMS]:
@@ -59,25 +57,6 @@ def review(
     failing = _SEVERITIES[: _SEVERITIES.index(fail_on) + 1] if fail_on else ()
     if failing and (summary.skipped_rows or "unchecked" in summary.by_status or summary.by_severity.keys() & failing):
         raise typer.Exit(1)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A line that counts up on a terminal, and a few lines in a log."""
-    shown = -1
-
-    def update(done: int, total: int) -> None:
-        nonlocal shown
-        step = done if sys.stderr.isatty() else done * 4 // total
-        if step != shown:
-            print(f"Reviewed {done} of {total} runs", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
-        shown = step
-
-    try:
-        yield update
-    finally:
-        if sys.stderr.isatty():
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 @app.command()

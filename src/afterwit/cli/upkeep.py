@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from afterwit.cli.common import BankName, Db, Json, opened, print_json, say, warn
-from afterwit.errors import InvalidInput
+from afterwit.cli.common import BankName, Db, Json, from_json, opened, pairs, print_json, say, warn
 
 app = typer.Typer()
 
@@ -59,7 +58,7 @@ def worker(
 
 @app.command()
 def doctor(db: Db = None, bank: Annotated[str | None, typer.Option(hidden=True)] = None, json: Json = False) -> None:
-    """Check the database, the encoder and the LLM. Exits with 1 if one fails."""
+    """Check the database, the local models and the LLM. Exits with 1 if one fails."""
     from afterwit import settings
     from afterwit.doctor import examine
 
@@ -70,6 +69,21 @@ def doctor(db: Db = None, bank: Annotated[str | None, typer.Option(hidden=True)]
         say(f"{check.status:<7}{check.name:<10}{check.detail}", hang=17, fg="red" if check.status == "failed" else None)
     if any(check.status == "failed" for check in checks):
         raise typer.Exit(1)
+
+
+@app.command()
+def banks(
+    delete: Annotated[str | None, typer.Option(metavar="NAME", help="Erase this bank, with all that it holds.")] = None,
+    db: Db = None,
+    bank: Annotated[str | None, typer.Option(hidden=True)] = None,
+    json: Json = False,
+) -> None:
+    """List the banks, or erase one."""
+    with opened(db, bank) as store:
+        if delete is not None:
+            store._wit.delete_bank(delete)
+        names = store._wit.banks()
+    print_json({"banks": names}) if json else say("\n".join(names))
 
 
 @app.command()
@@ -93,12 +107,17 @@ def config(
     json: Json = False,
 ) -> None:
     """Show or change a bank's settings."""
-    if bad := next((change for change in changes or [] if "=" not in change), None):
-        raise InvalidInput(f"Write a change as NAME=VALUE, and not as {bad!r}.")
-    updates = {name: value or None for name, _, value in (change.partition("=") for change in changes or [])}
+    updates = {
+        name: from_json(value, name) if name == "memory_defense" and value.startswith("{") else value or None
+        for name, value in pairs(changes).items()
+    }
     with opened(db, bank, existing=not updates) as store:
         found = store.configure(**updates)
-    print_json(found) if json else say("\n".join(f"{name}={value}" for name, value in found))
+    from afterwit.records import as_text
+
+    print_json(found) if json else say(
+        "\n".join(f"{name}={as_text(value)}" for name, value in found.model_dump().items())
+    )
 
 
 @app.command()

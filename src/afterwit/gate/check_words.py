@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from afterwit.errors import Unavailable
 from afterwit.gate import language
 from afterwit.gate.claims import Claim, Fault
 from afterwit.gate.evidence import CAPITALISED, RANKS, Evidence, Statement, clauses, words
@@ -130,8 +131,11 @@ def uncovered(claims: list[Claim], question: str, evidence: Evidence, encoder: E
         if encoder:
             wanted = claim.words | asked
             nearest = sorted(statements, key=lambda statement: -len(wanted & statement.words))[:_NEAREST]
-            vector, *others = encoder.encode([claim.text, *(f"{s.reference.topic} {s.text}" for s in nearest)])
-            if any(vector @ other >= _SAME_MEANING for other in others):
-                continue
+            try:
+                vector, *others = encoder.encode([claim.text, *(f"{s.reference.topic} {s.text}" for s in nearest)])
+                if any(vector @ other >= _SAME_MEANING for other in others):
+                    continue
+            except Unavailable:  # a remote one is down, so words alone decide
+                encoder = None
         if language_of(claim.text) in languages or (encoder and len(statements) <= _NEAREST):
             yield Fault(claim, 0, len(claim.text), "unsupported", "claim")

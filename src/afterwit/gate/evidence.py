@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from afterwit.gate import language
-from afterwit.memory.recall import Hit
+from afterwit.memory.search import Hit
 from afterwit.records import as_text, digest
 from afterwit.text import asks
 from afterwit.text.figures import Figure, figures, squash

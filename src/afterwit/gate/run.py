@@ -4,15 +4,17 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from afterwit.context import Context
+from afterwit.defense import Defense
 from afterwit.gate.decide import Decision
 from afterwit.gate.evidence import Evidence, Reference, Source, words
 from afterwit.gate.result import Draft, GateResult
-from afterwit.memory.recall import Hit
 from afterwit.memory.relevant import relevant
+from afterwit.memory.search import Hit
 from afterwit.models.chat import Chat
 from afterwit.records import digest, new_id
 from afterwit.store.schema import facts, traces, verdicts
@@ -95,8 +97,11 @@ class _Call:
         draft = self.draft
         encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
         hits = relevant(ctx, encoder, topic(draft.question, draft.history), draft.user, draft.conversation)
+        encoder = encoder and ctx.encoder.get(0)  # a remote one may have just failed
         models = [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")]
-        key = digest(draft.model_dump(exclude={"deadline_ms"}), [hit.row for hit in hits], models, bool(encoder))
+        key = digest(
+            draft.model_dump(exclude={"deadline_ms"}), [(hit.row, hit.version) for hit in hits], models, bool(encoder)
+        )
         if draft.trace_id:
             with ctx.read() as conn:
                 known = conn.scalar(
@@ -135,8 +140,28 @@ def _record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hi
     if len(conn.scalars(select(facts.c.id).where(facts.c.id.in_(cited))).all()) < len(cited):
         return  # a fact was erased during the call, and the result may quote it
     sources = [(traces, row), *((facts, fact) for fact in cited)]
-    values = {"trace": result.trace_id, "digest": key, "draft": draft.draft, "created_at": ctx.db.now()}
-    ctx.add(conn, verdicts, sources, result=result.model_dump(mode="json"), **values)
+    values = {
+        "trace": ctx.defense.name(result.trace_id),
+        "draft": draft.draft,
+        "result": result.model_dump(mode="json"),
+    }
+    if (redacted := _redacted(ctx.defense, values)) != values:
+        key = ""  # a repeated call must get the live answer, and never this copy
+    ctx.add(conn, verdicts, sources, digest=key, created_at=ctx.db.now(), **redacted)
+
+
+def _redacted(defense: Defense, values: dict[str, Any]) -> dict[str, Any]:
+    draft, result = defense.text(values["draft"]), defense.value(values["result"]) | {"trace_id": values["trace"]}
+    if draft != values["draft"]:
+        # A span or a reason may quote part of a secret, which no pattern would know.
+        spans = [
+            span | {"start": at, "end": at + len(span["text"])}
+            for span in result["spans"]
+            if (at := draft.find(span["text"])) >= 0
+        ]
+        hidden = {"reason": "The reason is not kept, since it may quote redacted text.", "suggestion": None}
+        result |= {"spans": spans} | (hidden if len(spans) < len(result["spans"]) else {})
+    return values | {"draft": draft, "result": result}
 
 
 def latest(ctx: Context, conn: Connection, names: list[str]) -> tuple[str, GateResult] | None:

@@ -117,7 +117,7 @@ def inbox(ctx: Context, conn: Connection, *, everything: bool = False) -> Inbox:
     if not everything:
         today = ctx.db.now().replace(hour=0, minute=0, second=0, microsecond=0)
         spent = conn.execute(select(func.count()).where(mine, questions.c.answered_at >= today)).scalar_one()
-        query = query.limit(max(0, ctx.config(conn).daily_questions - spent))
+        query = query.limit(max(0, ctx.config.daily_questions - spent))
     items = [
         Question(id=row.name, users=row.users, created_at=row.created_at, **row.body) for row in conn.execute(query)
     ]
@@ -127,6 +127,7 @@ def inbox(ctx: Context, conn: Connection, *, everything: bool = False) -> Inbox:
 
 def answer(ctx: Context, name: str, choice: Choice) -> Answer:
     """The same answer again changes nothing, and a different one is a conflict."""
+    choice = Choice.parse(choice.model_dump() | ctx.defense.screened([{"text": choice.text}])[0])
     with ctx.write() as conn:
         row = _get(ctx, conn, name)
         if row.answer:
@@ -139,7 +140,7 @@ def answer(ctx: Context, name: str, choice: Choice) -> Answer:
         body = Body.model_validate(row.body)
         option = _chosen(body, choice)
         text = choice.text if option.manual else option.text
-        new = {}
+        new = []
         if option.lesson and text:
             new = lessons.approve(ctx, conn, option.lesson, text, body.topic, name, option.overrules)
         stored, now = {"option": option.key, "text": text, "lesson": option.lesson}, ctx.db.now()

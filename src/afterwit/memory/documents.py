@@ -1,39 +1,148 @@
-"""Reads and erases documents."""
+"""Reads, tags and erases documents."""
 
 from datetime import datetime
+from typing import Any, Literal
 
-from sqlalchemy import func, select
+import numpy as np
+from pydantic import Field
+from sqlalchemy import Connection, func, select, update
 
 from afterwit.context import Context
 from afterwit.errors import NotFound
-from afterwit.records import Result
-from afterwit.store import provenance
-from afterwit.store.schema import documents, facts
+from afterwit.memory import browsing, facts, filters, retain
+from afterwit.records import Input, Name, Page, Paged, Result, digest
+from afterwit.store import provenance, schema
+from afterwit.store.schema import documents
+
+_facts = schema.facts.c
+_COUNTED = select(
+    documents, select(func.count()).where(_facts.document == documents.c.id).scalar_subquery().label("facts")
+)
 
 
 class Document(Result):
+    """Facts point into `text`. `original` is what was sent, if that was messages in a JSON text."""
+
     id: str
     text: str
+    original: str | None
     digest: str
     facts: int
+    tags: list[str]
+    metadata: dict[str, str]
     created_at: datetime
     updated_at: datetime
 
 
-def get(ctx: Context, name: str) -> Document:
-    count = select(func.count()).where(facts.c.document == documents.c.id).scalar_subquery().label("facts")
-    with ctx.read() as conn:
-        row = conn.execute(
-            select(documents, count).where(documents.c.bank == ctx.bank, documents.c.name == name)
-        ).first()
-    if not row:
+class Chunk(Result):
+    """A passage, with its place among its document's."""
+
+    chunk_id: str
+    document_id: str
+    bank_id: str
+    chunk_index: int
+    chunk_text: str
+    created_at: datetime
+
+
+class DocumentListing(browsing.Listing):
+    time_field: Literal["created_at", "updated_at"] = "updated_at"
+
+
+class Tags(Input):
+    tags: list[Name] = Field(max_length=200)
+
+
+def _row(ctx: Context, conn: Connection, name: str) -> Any:
+    if not (row := conn.execute(_COUNTED.where(browsing.named(ctx, name)).order_by(documents.c.id.desc())).first()):
         raise NotFound(f"There is no document {name!r}.")
-    return Document.model_validate(row._asdict() | {"id": name})
+    return row
+
+
+def _document(row: Any) -> Document:
+    return Document.model_validate(row._asdict() | {"id": row.name})
+
+
+def get(ctx: Context, name: str) -> Document:
+    with ctx.read() as conn:
+        return _document(_row(ctx, conn, name))
+
+
+def page(ctx: Context, asked: DocumentListing) -> Page[Document]:
+    """The latest stored come first."""
+    where = [*asked.holds(documents.c.name, documents.c.text), *asked.within(ctx, documents.c[asked.time_field])]
+    wanted = [set(ctx.defense.spellings(tag)) for tag in set(asked.tags)]
+    with ctx.read() as conn:
+        listed = select(documents.c.id, documents.c.tags).where(documents.c.bank == ctx.bank, *where)
+        rows = conn.execute(listed.order_by(documents.c.id.desc())).all()
+        held = np.array([sum(not each.isdisjoint(tags) for each in wanted) for _, tags in rows], np.int32)
+        kept = filters.matches(held, np.array([len(tags) for _, tags in rows], np.int32), len(wanted), asked.tags_match)
+        ids = [row.id for row, keep in zip(rows, kept, strict=True) if keep]
+        found = conn.execute(_COUNTED.where(documents.c.id.in_(ids[asked.part])).order_by(documents.c.id.desc()))
+        return asked.page([_document(row) for row in found], len(ids))
+
+
+def chunks_of(ctx: Context, name: str, asked: Paged) -> Page[Chunk]:
+    with ctx.read() as conn:
+        own = (_facts.document == _row(ctx, conn, name).id, _facts.passage.is_(None))
+        names = conn.scalars(select(_facts.name).where(*own).order_by(_facts.start)).all()
+        return asked.page(chunks(conn, list(names[asked.part])), len(names))
+
+
+def chunks(conn: Connection, names: list[str]) -> list[Chunk]:
+    """Those that exist, of any bank: a fact's id is unique across them."""
+    other = schema.facts.alias().c
+    before = select(func.count()).where(
+        other.document == _facts.document, other.passage.is_(None), other.start < _facts.start
+    )
+    columns = (
+        _facts.name,
+        documents.c.name,
+        schema.banks.c.name,
+        before.scalar_subquery(),
+        _facts.text,
+        _facts.stored_at,
+    )
+    query = select(*columns).join_from(schema.facts, documents).join(schema.banks, schema.banks.c.id == _facts.bank)
+    rows = (row for some in provenance.chunks(names) for row in conn.execute(query.where(_facts.name.in_(some))))
+    found = {row[0]: Chunk(**dict(zip(Chunk.model_fields, row, strict=True))) for row in rows}
+    return [found[name] for name in names if name in found]
+
+
+def retag(ctx: Context, name: str, given: Tags) -> Document:
+    tags = sorted(set(ctx.defense.screened([given.model_dump()])[0]["tags"]))
+    with ctx.write() as conn:
+        old = _row(ctx, conn, name)
+        values = {"tags": tags, "digest": digest(old.digest, tags), "updated_at": ctx.db.now()}
+        conn.execute(update(documents).where(documents.c.id == old.id).values(values))
+        # Earlier users stay its sources: their words are still in it, and go when they are erased.
+        ctx.cite(conn, documents, old.id, retain.users(tags))
+        rows = facts.rows(conn, _facts.document == old.id)
+        owners = [facts.owners(tags, row["authority"], bool(row["role"]), old.name) for row in rows]
+        moved = [row["id"] for row, now in zip(rows, owners, strict=True) if row["owners"] != now]
+        facts.change(ctx, conn, [(row, {"tags": tags, "owners": now}) for row, now in zip(rows, owners, strict=True)])
+        if moved:  # what was made of them was made for other eyes
+            _read_again(ctx, conn, old.id)
+        return _document(_row(ctx, conn, name))
+
+
+def reprocess(ctx: Context, name: str) -> str:
+    with ctx.write() as conn:
+        return _read_again(ctx, conn, _row(ctx, conn, name).id)
+
+
+def _read_again(ctx: Context, conn: Connection, document: int) -> str:
+    """Passages that the owner has set aside, and their extractions, stay as they are."""
+    passages = (_facts.document == document, _facts.passage.is_(None), _facts.invalid.is_(None))
+    provenance.remove(
+        ctx.db, conn, ctx.bank, schema.facts, conn.scalars(select(_facts.id).where(*passages)).all(), keep=True
+    )
+    conn.execute(update(schema.facts).where(*passages).values(extracted=False))
+    return retain.reread(ctx, conn, document)
 
 
 def erase(ctx: Context, name: str) -> dict[str, int]:
     with ctx.write() as conn:
-        ids = conn.scalars(select(documents.c.id).where(documents.c.bank == ctx.bank, documents.c.name == name)).all()
-        if not ids:
+        if not (ids := conn.scalars(select(documents.c.id).where(browsing.named(ctx, name))).all()):
             raise NotFound(f"There is no document {name!r}.")
         return dict(provenance.erase(ctx.db, conn, ctx.bank, documents, ids))

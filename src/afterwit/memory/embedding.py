@@ -1,8 +1,11 @@
 """Gives facts their vectors: at once if the encoder is there, and by a job otherwise."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import ColumnElement, Connection, exists, select, update
 
 from afterwit.context import Context
+from afterwit.errors import Unavailable
 from afterwit.memory.facts import searchable
 from afterwit.models.encoder import Encoder
 from afterwit.store import vectors
@@ -14,62 +17,84 @@ from afterwit.store.schema import vectors as stored
 _BATCH = 256
 
 
-def queue(ctx: Context, conn: Connection, *, soon: bool = True) -> str | None:
+def queue(ctx: Context, conn: Connection, *, soon: bool = True) -> None:
     """Unless `soon`, the caller means to do the work itself, and the job is there in case it dies."""
     if ctx.encoder.source == "off":
         # The next process that has an encoder will find that this bank needs it.
         conn.execute(update(banks).where(banks.c.id == ctx.bank).values(encoder=None))
-        if not soon:
-            return None
-    return ctx.enqueue(conn, "embed", delay=0 if soon else 2)
+    else:
+        ctx.enqueue(conn, "embed", delay=0 if soon else 2)
 
 
-def embed(ctx: Context, texts: dict[int, str]) -> bool:
-    encoder = ctx.encoder.get()
-    if not encoder:
-        return False
-    for ids in chunks(list(texts), _BATCH):
-        matrix = encoder.encode([texts[fact] for fact in ids])
+def embed(ctx: Context, ids: Sequence[int]) -> str | None:
+    """Give vectors to those of these facts that lack one. Returns why not, if that cannot be done now."""
+    if not (encoder := ctx.encoder.get()):
+        return ctx.encoder.problem
+    for some in chunks(ids, _BATCH):
+        lacking = select(facts.c.id, facts.c.text).where(facts.c.id.in_(some), ~_embedded(encoder))
+        with ctx.read() as conn:
+            rows = conn.execute(lacking.add_columns(facts.c.context, facts.c.section, facts.c.position)).all()
+        if not rows:
+            continue
+        # A dialogue's context is the same for every turn, and would only blur them.
+        texts = [row.text if row.position else searchable(row.text, row.context, row.section) for row in rows]
+        try:
+            matrix = encoder.encode([ctx.defense.text(text) for text in texts])
+        except Unavailable as error:
+            return ctx.encoder.rest(error)
         with ctx.write() as conn:
-            # Some may have been erased, or embedded by another worker, in the meantime.
-            wanted = set(conn.scalars(select(facts.c.id).where(facts.c.id.in_(ids), ~_embedded(encoder))))
-            if kept := [index for index, fact in enumerate(ids) if fact in wanted]:
-                vectors.put(conn, ctx.bank, encoder.name, [ids[index] for index in kept], matrix[kept])
-    return True
+            # Some may have been erased, edited, or embedded by another worker, in the meantime.
+            wanted = {tuple(row) for row in conn.execute(lacking)}
+            if kept := [index for index, row in enumerate(rows) if (row.id, row.text) in wanted]:
+                vectors.put(conn, ctx.bank, encoder.name, [rows[index].id for index in kept], matrix[kept])
+    return None
+
+
+def run_retain(ctx: Context, job: Job) -> None:
+    """Finish an async retain. With no encoder it is done all the same, and the `embed` job waits for one."""
+    for some in chunks(job.payload["documents"]):
+        with ctx.read() as conn:
+            ids = conn.scalars(select(facts.c.id).where(facts.c.document.in_(some)).order_by(facts.c.id)).all()
+        embed(ctx, ids)
 
 
 def run(ctx: Context, job: Job) -> None:
     """Embed whatever lacks a vector from this encoder. Each batch is kept, so it resumes where it stopped."""
-    encoder = ctx.encoder.get()
     if ctx.encoder.source == "off":
         with job.commit() as conn:
-            queue(ctx, conn, soon=False)
+            queue(ctx, conn)
         return
-    if not encoder:
+    if not (encoder := ctx.encoder.get()):
         raise Later(ctx.encoder.problem or "")
-    lacking = select(facts.c.id, facts.c.text, facts.c.context).where(facts.c.bank == ctx.bank, ~_embedded(encoder))
-    # From the newest down, which a retain that embeds for itself reaches last.
-    batch = lacking.order_by(facts.c.id.desc()).limit(_BATCH)
-    while True:
-        with ctx.read() as conn:
-            rows = conn.execute(batch).all()
-        if not rows:
-            break
-        embed(ctx, {row.id: searchable(row.text, row.context) for row in rows})
-        batch = lacking.where(facts.c.id < rows[-1].id).order_by(facts.c.id.desc()).limit(_BATCH)
+    with ctx.read() as conn:
+        # From the newest down, which a retain that embeds for itself reaches last.
+        lacking = select(facts.c.id).where(facts.c.bank == ctx.bank, ~_embedded(encoder)).order_by(facts.c.id.desc())
+        checked = ctx.db.cache.get(("embedded", ctx.bank, encoder.name), 0) if ctx.embedded_by == encoder.name else 0
+        last = conn.scalar(select(facts.c.id).where(facts.c.bank == ctx.bank).order_by(facts.c.id.desc()).limit(1))
+        ids = conn.scalars(lacking.where(facts.c.id > checked) if job.subject == "" else lacking).all()
+    if problem := embed(ctx, ids):
+        raise Later(problem)
     with job.commit() as conn:
         conn.execute(update(banks).where(banks.c.id == ctx.bank).values(encoder=encoder.name))
+    ctx.db.cache["embedded", ctx.bank, encoder.name] = last or 0  # so that the next run costs the same in any bank
+
+
+def queue_all(ctx: Context, conn: Connection) -> None:
+    """For when old facts lack a vector too."""
+    ctx.enqueue(conn, "embed", "all")
 
 
 def catch_up(ctx: Context, encoder: Encoder) -> None:
     """Notice a bank that was filled with another encoder, or with none."""
-    behind = (banks.c.id == ctx.bank, banks.c.encoder.is_distinct_from(encoder.name), banks.c.fact_count > 0)
-    with ctx.read() as conn:
-        if conn.scalar(select(banks.c.id).where(*behind)) is None:
-            return
-    with ctx.write() as conn:
-        conn.execute(update(banks).where(*behind).values(encoder=encoder.name))
-        queue(ctx, conn)
+    if ctx.embedded_by != encoder.name:
+        behind = update(banks).where(banks.c.id == ctx.bank, banks.c.encoder.is_distinct_from(encoder.name))
+        with ctx.write() as conn:
+            if conn.execute(behind.values(encoder=encoder.name)).rowcount and conn.scalar(select(_any(ctx, encoder))):
+                queue_all(ctx, conn)
+
+
+def _any(ctx: Context, encoder: Encoder) -> ColumnElement[bool]:
+    return exists().where(facts.c.bank == ctx.bank, ~_embedded(encoder))
 
 
 def _embedded(encoder: Encoder) -> ColumnElement[bool]:

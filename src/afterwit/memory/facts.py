@@ -1,80 +1,147 @@
-"""Facts, and who may see them."""
+"""Facts: how they are indexed, and how callers see them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
+from sqlalchemy import Connection, bindparam, insert, select, update
 
+from afterwit.context import Context
 from afterwit.records import Authority, Result
+from afterwit.store import postings
 from afterwit.store.provenance import chunks
-from afterwit.store.schema import documents, fact_tags, facts
+from afterwit.store.schema import documents, facts
+from afterwit.text import entities
+from afterwit.text.tokens import count_tokens, terms
 
 FactType = Literal["world", "experience"]
-TagsMatch = Literal["any", "all", "any_strict", "all_strict", "exact"]
+Row = dict[str, Any]
 
 USER_TAG, CONVERSATION_TAG = "user:", "conversation:"
+_INDEXED = ("text", "context", "section", "tags", "owners", "entities", "links")
 
 
 class Scores(Result):
+    """`final` ranks, from 0 to 1. The others are the cosine, BM25 and the cross-encoder's probability."""
+
     final: float
     semantic: float | None = None
     keyword: float | None = None
+    reranker: float | None = None
 
 
 class Fact(Result):
-    """A statement that cites its place in a document: `start` and `end` count code points there."""
+    """A statement that cites its place in a document: `start` and `end` count code points there.
+
+    `chunk_id` is the id of the passage that it was extracted from, or its own if it is that passage.
+    """
 
     id: str
     text: str
     context: str | None
+    section: str | None
+    speaker: str | None
     type: FactType
     authority: Authority
     document_id: str
     start: int
     end: int
+    chunk_id: str
+    entities: list[str]
     tags: list[str]
     metadata: dict[str, str]
     mentioned_at: datetime | None
-    scores: Scores
+    occurred_start: datetime | None
+    occurred_end: datetime | None
+    stored_at: datetime
+    edited_at: datetime | None
+    invalidation_reason: str | None
+    scores: Scores | None = None
 
 
-def searchable(text: str, context: str | None) -> str:
-    """What is indexed. "19:30" means nothing without its question."""
-    return f"{context} {text}" if context else text
+_passages = facts.alias("passages")
+_RENAMED = {
+    "id": facts.c.name,
+    "document_id": documents.c.name,
+    "chunk_id": _passages.c.name,
+    "mentioned_at": facts.c.said_at,
+    "invalidation_reason": facts.c.invalid,
+}
+_FIELDS = [name for name in Fact.model_fields if name in _RENAMED or name in facts.c]
+_LOAD = (
+    select(facts.c.id, *(_RENAMED[name] if name in _RENAMED else facts.c[name] for name in _FIELDS))
+    .join(documents, facts.c.document == documents.c.id)
+    .outerjoin(_passages, facts.c.passage == _passages.c.id)
+    .where(facts.c.id.in_(bindparam("ids", expanding=True)))
+)
 
 
-def load(conn: Connection, ids: Sequence[int]) -> dict[int, Any]:
-    query = select(facts, documents.c.name.label("document_id")).join(documents, facts.c.document == documents.c.id)
-    return {row.id: row for some in chunks(ids) for row in conn.execute(query.where(facts.c.id.in_(some)))}
+def load(conn: Connection, ids: Sequence[int], scores: Mapping[int, Scores] | None = None) -> dict[int, Fact]:
+    """Those that still exist, in the order of `ids`."""
+    found = {}
+    for some in chunks(ids):
+        for number, *values in conn.execute(_LOAD, {"ids": some}):
+            fields = dict(zip(_FIELDS, values, strict=True))
+            fields |= {"chunk_id": fields["chunk_id"] or fields["id"], "scores": scores[number] if scores else None}
+            found[number] = Fact.model_validate(fields)
+    return {number: found[number] for number in ids if number in found}
 
 
-def public(row: Any, scores: Scores) -> Fact:
-    return Fact.model_validate(row._asdict() | {"id": row.name, "mentioned_at": row.said_at, "scores": scores})
+def searchable(text: str, *about: str | None) -> str:
+    """A text after its context. "19:30" means nothing without its question."""
+    return " ".join([*filter(None, about), text])
 
 
-def _tagged(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(fact_tags.c.fact == facts.c.id, *conditions)
+def owners(tags: Iterable[str], authority: str, spoken: bool, document: str) -> list[str]:
+    """Whom a fact is private to: its users, or else the conversation in which a user or the app said it."""
+    users = [tag for tag in tags if tag.startswith(USER_TAG)]
+    if users or not (spoken or authority == "user"):
+        return users
+    return [tag for tag in tags if tag.startswith(CONVERSATION_TAG)] or [CONVERSATION_TAG + document]
 
 
-def visible_to(user: str | None, conversation: str | None = None) -> ColumnElement[bool]:
-    """Shared facts, and the private ones of this user or conversation."""
-    visible = [~facts.c.private]
-    if user:
-        visible.append(_tagged(fact_tags.c.tag == USER_TAG + user))
-    if conversation:  # which opens only what belongs to no user
-        nobodys = ~_tagged(fact_tags.c.tag.startswith(USER_TAG))
-        visible.append(_tagged(fact_tags.c.tag == CONVERSATION_TAG + conversation) & nobodys)
-    return or_(*visible)
+def _index(row: Row) -> list[str]:
+    """The row's terms. It gains the counts that ranking reads."""
+    words = terms(searchable(row["text"], row["context"], row["section"]), characters=True)
+    row |= {"term_count": len(words), "token_count": count_tokens(row["text"])}
+    row |= {"tag_count": len(row["tags"]), "private": bool(row["owners"])}
+    marked = {
+        postings.TAG: row["tags"],
+        postings.OWNER: row["owners"],
+        postings.ENTITY: map(entities.key, row["entities"]),
+        postings.CAUSE: row["links"],
+    }
+    return words + [mark + name for mark, names in marked.items() for name in names]
 
 
-def with_tags(tags: Sequence[str], mode: TagsMatch) -> ColumnElement[bool] | None:
-    wanted = sorted(set(tags))
-    if not wanted and mode != "exact":
-        return None
-    among = fact_tags.c.tag.in_(wanted)
-    has_all = select(func.count()).where(fact_tags.c.fact == facts.c.id, among).scalar_subquery() == len(wanted)
-    if mode == "exact":
-        return and_(has_all, ~_tagged(~among))
-    found = _tagged(among) if mode.startswith("any") else has_all
-    return found if mode.endswith("strict") else or_(found, ~_tagged())
+def add(ctx: Context, conn: Connection, rows: list[Row]) -> list[int]:
+    if not rows:
+        return []
+    shared = {"bank": ctx.bank, "version": postings.touch(conn, ctx.bank), "stored_at": ctx.db.now()}
+    found = [_index(row) for row in rows]
+    added = conn.execute(insert(facts).returning(facts.c.name, facts.c.id), [row | shared for row in rows])
+    numbers: dict[str, int] = dict(added.all())
+    ids = [numbers[row["name"]] for row in rows]
+    postings.add(conn, ctx.bank, dict(zip(ids, found, strict=True)))
+    return ids
+
+
+def change(ctx: Context, conn: Connection, changes: Iterable[tuple[Row, Row]]) -> None:
+    """Give stored rows new values, and index again those that need it."""
+    changed = [(old, old | new) for old, new in changes if any(old[name] != value for name, value in new.items())]
+    if not changed:
+        return
+    stale = {new["id"]: _index(new) for old, new in changed if any(old[name] != new[name] for name in _INDEXED)}
+    version = postings.touch(conn, ctx.bank, removing=bool(stale))
+    rows = [
+        {name: value for name, value in new.items() if name != "id"} | {"row": new["id"], "version": version}
+        for _, new in changed
+    ]
+    conn.execute(update(facts).where(facts.c.id == bindparam("row")), rows)
+    for some in chunks(list(stale)):
+        postings.clear(conn, some)
+    postings.add(conn, ctx.bank, stale)
+
+
+def rows(conn: Connection, *where: Any) -> list[Row]:
+    return [row._asdict() for row in conn.execute(select(facts).where(*where).order_by(facts.c.id))]

@@ -46,5 +46,5 @@ def gather(ctx: Context, query: str, user: str | None, conversation: str | None)
             notes.append(note)
             room -= count_tokens(note.text)
     text = render("memory/guidance.jinja", facts=facts, notes=notes, chinese=language(query) == "zh")
-    tier = "local" if encoder else "keywords"
+    tier = "local" if ctx.encoder.get(0) else "keywords"
     return {"text": text, "facts": facts, "notes": notes, "tier": tier, "notice": ctx.encoder.problem}

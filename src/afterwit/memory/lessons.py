@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select, update
 
 from afterwit.context import Context
 from afterwit.memory import embedding, retain
+from afterwit.memory.items import Item
 from afterwit.records import Result, new_id
 from afterwit.store import provenance
 from afterwit.store.schema import documents, lessons
@@ -28,15 +29,17 @@ class Lesson(Result):
 
 def approve(
     ctx: Context, conn: Connection, kind: Kind, text: str, topic: str | None, question: str, overrules: list[str]
-) -> dict[int, str]:
+) -> list[int]:
     """Put a lesson into effect. Returns the facts that now want vectors."""
-    name, sources, new = new_id(), [], {}
+    name, sources = new_id(), []
+    new: list[int] = []
     if kind == "knowledge":
         about = {"question": question, "lesson": name} | ({"overrules": " ".join(overrules)} if overrules else {})
-        item = retain.Item(content=text, context=topic, metadata=about)
-        written = retain.write(ctx, conn, _document(name), [item])
-        embedding.queue(ctx, conn, soon=False)
-        sources, new = [(documents, written.document)], written.facts
+        item = Item(content=text, context=topic, metadata=about)
+        if draft := retain.prepare(ctx, conn, _document(name), [item]):
+            document, new = retain.write(ctx, conn, draft)
+            embedding.queue(ctx, conn, soon=False)
+            sources.append((documents, document))
     fields = {"kind": kind, "text": text, "topic": topic, "question": question, "created_at": ctx.db.now()}
     ctx.add(conn, lessons, sources, name=name, status="approved", **fields)
     return new

@@ -1,30 +1,46 @@
-"""Finds facts by BM25 and by vectors, fused by reciprocal rank. It calls no LLM."""
+"""Recall: the owner's search of a bank."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from datetime import datetime
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
-from sqlalchemy import ColumnElement
+from pydantic import Field, field_validator, model_validator
+from sqlalchemy import Connection, select
 
 from afterwit.context import Context
-from afterwit.memory import embedding, facts
-from afterwit.memory.facts import Fact, Scores, TagsMatch
-from afterwit.models.encoder import Encoder
-from afterwit.records import Input, Name, Result
-from afterwit.store import keywords, vectors
-from afterwit.text.tokens import count_tokens, terms
+from afterwit.memory import embedding, filters, reranking, search, times
+from afterwit.memory.facts import Fact
+from afterwit.memory.search import Budget, Found, Hit, Search
+from afterwit.records import Input, LocalTime, Result
+from afterwit.store import index
+from afterwit.store.schema import facts
 
 Tier = Literal["local", "keywords"]
 
-_FUSION = 60
+_SHOWN = 50  # of each arm's finds
 
 
-class Query(Input):
+class Window(Input):
+    start: LocalTime
+    end: LocalTime
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if bool(self.start.tzinfo) == bool(self.end.tzinfo) and self.end < self.start:
+            raise ValueError("it ends before it starts")
+        return self
+
+
+class Query(filters.Tagged):
     query: str
-    max_tokens: int = Field(4096, ge=1)
-    tags: list[Name] = Field([], max_length=200)
-    tags_match: TagsMatch = "any"
+    budget: Budget = "mid"
+    max_tokens: int = Field(4096, ge=0)
+    limit: int | None = Field(None, ge=1)
+    types: list[Literal["world", "experience", "observation"]] = []
+    query_timestamp: LocalTime | None = None
+    temporal_window: Window | None = None
+    min_scores: dict[Literal["final", "semantic", "keyword", "reranker"], float | None] = {}
+    trace: bool = False
 
     @field_validator("query")
     @classmethod
@@ -34,15 +50,38 @@ class Query(Input):
         return query
 
 
+class Span(Result):
+    start: datetime
+    end: datetime
+
+
+class Why(Result):
+    """A result's rank in each arm that found it, and each signal's share of its score."""
+
+    id: str
+    ranks: dict[str, int]
+    signals: dict[str, float]
+
+
+class Explanation(Result):
+    """`windows` are the times that the query names. `found` counts each arm's finds, and `arms` lists its first."""
+
+    windows: list[Span]
+    found: dict[str, int]
+    arms: dict[str, list[str]]
+    results: list[Why]
+
+
 class Recalled(Result):
     """The facts found, best first. Iterate over it, or index it.
 
-    `tier` is `keywords` when there was no encoder, and `notice` then says why.
+    `tier` is `keywords` when there was no encoder. `notice` says what was left out, and why.
     """
 
     results: list[Fact]
     tier: Tier
     notice: str | None = None
+    trace: Explanation | None = None
 
     def __iter__(self) -> Iterator[Fact]:  # type: ignore[override]
         return iter(self.results)
@@ -54,42 +93,59 @@ class Recalled(Result):
         return self.results[index]
 
 
-@dataclass(frozen=True)
-class Hit:
-    row: int
-    fact: Fact
-
-
-def search(
-    ctx: Context, encoder: Encoder | None, query: str, where: ColumnElement[bool] | None, limit: int
-) -> list[Hit]:
-    vector = encoder.encode([query])[0] if encoder else None
-    with ctx.read() as conn:
-        arms = {"keyword": keywords.search(conn, ctx.bank, terms(query, characters=True), limit, where)}
-        if encoder and vector is not None:
-            arms["semantic"] = vectors.search(ctx.db, conn, ctx.bank, encoder.name, vector, limit, where)
-        fused: dict[int, float] = {}
-        for arm in arms.values():
-            for rank, fact in enumerate(arm, 1):
-                fused[fact] = fused.get(fact, 0) + 1 / (_FUSION + rank)
-        best = sorted(fused, key=lambda fact: -fused[fact])[:limit]
-        rows = facts.load(conn, best)
-
-    def scores(fact: int) -> Scores:
-        found: dict[str, Any] = {name: arm.get(fact) for name, arm in arms.items()}
-        return Scores(final=fused[fact], **found)
-
-    return [Hit(fact, facts.public(rows[fact], scores(fact))) for fact in best if fact in rows]
-
-
 def recall(ctx: Context, query: Query) -> Recalled:
+    zone, window = ctx.config.zone, query.temporal_window
+    asked = Search(query.query, query.budget, least_depth=min(1000, query.limit or query.max_tokens // 100))
+    asked.now = query.query_timestamp and times.in_utc(query.query_timestamp, zone)
+    asked.window = (times.in_utc(window.start, zone), times.in_utc(window.end, zone)) if window else None
     if encoder := ctx.encoder.get():
         embedding.catch_up(ctx, encoder)
-    results: list[Fact] = []
-    room = query.max_tokens
-    for hit in search(ctx, encoder, query.query, facts.with_tags(query.tags, query.tags_match), 100):
-        size = count_tokens(hit.fact.text)
-        if size <= room or not results:
-            results.append(hit.fact)
-            room -= size
-    return Recalled(results=results, tier="local" if encoder else "keywords", notice=ctx.encoder.problem)
+    asked.encode(ctx, encoder)
+    snapshot, notice = index.current(ctx.db, ctx.bank, asked.model), ctx.encoder.problem
+    with ctx.read() as conn:
+        allowed = filters.tagged(ctx, conn, snapshot, query)
+        found = search.find(
+            ctx, conn, snapshot, allowed & snapshot.coded("type", query.types) if query.types else allowed, asked
+        )
+    if query.budget == "high" and ctx.config.enable_reranking:
+        notice = " ".join(filter(None, [notice, reranking.rerank(ctx, found, query.query)])) or None
+    search.fill(found, query.max_tokens, query.limit)
+    with ctx.read() as conn:
+        hits = [hit for hit in search.hits(conn, found, asked) if _passes(hit.fact, query)]
+        trace = _explain(conn, found, hits) if query.trace else None
+    tier: Tier = "keywords" if asked.vector is None else "local"
+    return Recalled(results=[hit.fact for hit in hits], tier=tier, notice=notice, trace=trace)
+
+
+def _passes(fact: Fact, query: Query) -> bool:
+    """A floor applies to a score only where there is one."""
+    pairs = ((getattr(fact.scores, name), floor) for name, floor in query.min_scores.items())
+    return all(score is None or floor is None or score >= floor for score, floor in pairs)
+
+
+def _explain(conn: Connection, found: Found, hits: list[Hit]) -> Explanation:
+    ids = found.snapshot["id"]
+    ranks = {
+        name: {fact: rank for rank, fact in enumerate(ids[arm.best].tolist(), 1)} for name, arm in found.arms.items()
+    }
+    first = {name: list(ranked)[:_SHOWN] for name, ranked in ranks.items()}
+    named = select(facts.c.id, facts.c.name).where(facts.c.id.in_([fact for some in first.values() for fact in some]))
+    names = dict(conn.execute(named).all())
+    places = {fact: place for place, fact in enumerate(ids[found.slots].tolist())}
+    return Explanation(
+        windows=[Span(start=start, end=end) for start, end, _ in found.windows],
+        found={name: len(ranked) for name, ranked in ranks.items()},
+        arms={name: [names[fact] for fact in some if fact in names] for name, some in first.items()},
+        results=[
+            Why(
+                id=hit.fact.id,
+                ranks={name: ranked[hit.row] for name, ranked in ranks.items() if hit.row in ranked},
+                signals={
+                    name: share
+                    for name, each in found.signals.items()
+                    if (share := round(float(each[places[hit.row]]), 2))
+                },
+            )
+            for hit in hits
+        ],
+    )

@@ -55,8 +55,13 @@ class _Graph:
         places = self.add("Gather", [self.weight("embeddings.position_embeddings.weight"), "positions"])
         types = self.add("Gather", [self.weight("embeddings.token_type_embeddings.weight"), "types"])
         hidden = self.norm("words", self.add("Add", [places, types]), "embeddings")
-        for index in range(self.config["num_hidden_layers"]):
-            hidden = self.layer(hidden, f"encoder.layer.{index}")
+        layers, scores = self.config["num_hidden_layers"], "classifier.weight" in self.names
+        for index in range(layers):
+            # A classifier reads only the first token, so the last layer need work out no other.
+            wanted = self.first_token(hidden) if scores and index == layers - 1 else hidden
+            hidden = self.layer(wanted, hidden, f"encoder.layer.{index}")
+        if scores:
+            hidden = self.dense(self.add("Tanh", [self.dense(hidden, "pooler.dense")]), "classifier")
         width = self.config["hidden_size"]
         declare = helper.make_tensor_value_info
         inputs = [
@@ -65,15 +70,19 @@ class _Graph:
             declare("types", TensorProto.INT32, ["batch", "length"]),
             declare("mask", TensorProto.INT32, ["batch", "length"]),
         ]
-        output = declare(hidden, TensorProto.FLOAT, ["batch", "length", width])
+        output = declare(hidden, TensorProto.FLOAT, None)
         return helper.make_model(
             helper.make_graph(self.nodes, "bert", inputs, [output], self.constants),
             opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
             ir_version=9,
         )
 
-    def layer(self, hidden: str, name: str) -> str:
-        heads = [self.dense(hidden, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
+    def first_token(self, hidden: str) -> str:
+        return self.add("Gather", [hidden, self.constant(np.zeros(1, np.int64))], axis=1)
+
+    def layer(self, hidden: str, seen: str, name: str) -> str:
+        sources = {"query": hidden, "key": seen, "value": seen}
+        heads = [self.dense(source, f"{name}.attention.self.{part}") for part, source in sources.items()]
         mixed = self.add(
             "MultiHeadAttention", [*heads, "", "mask"], _FUSED, num_heads=self.config["num_attention_heads"]
         )

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -54,12 +55,13 @@ class Chat:
     settings: Settings
     bank: int
     deadline: float | None = None
+    redact: Callable[[str], str] = str
     calls: int = field(default=0, init=False)
 
     def ask(
         self, role: Role, schema: type[T], system: str, user: str, *, max_tokens: int, temperature: float = 0.2
     ) -> T:
-        turns, enlarged = [system, user], False
+        turns, enlarged = [system, self.redact(user)], False
         while True:
             reply = self._send(role, turns, schema, max_tokens, temperature)
             self._check_it_was_read(role, turns, reply)

@@ -43,6 +43,12 @@ class Tokenizer:
             described.padding, described.truncation = None, tokenizers.Truncation(max_length)
             self._compiled = described.compile()
 
+    def pair(self, first: list[int], second: list[int]) -> tuple[list[int], int]:
+        """Two encoded texts as one input, and where the second starts. The first gets half of the room at most."""
+        first = [*first[:-1][: self._max_length // 2], first[-1]]
+        joint = [] if self._ids is None else [first[-1]]  # RoBERTa's kind doubles the separator
+        return [*first, *joint, *second[1:-1][: self._max_length - len(first) - 2], second[-1]], len(first)
+
     def encode(self, text: str) -> list[int]:
         text = text[: self._max_length * 20]
         if self._ids is None:

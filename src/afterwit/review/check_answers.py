@@ -6,7 +6,7 @@ from typing import Any
 from afterwit.gate import language, local
 from afterwit.gate.claims import Fault, claims
 from afterwit.gate.evidence import Evidence, Reference
-from afterwit.memory.recall import Hit
+from afterwit.memory.search import Hit
 from afterwit.models.encoder import Encoder
 from afterwit.records import as_text
 from afterwit.review import wording

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from afterwit.context import Context
 from afterwit.gate import run as gate
 from afterwit.gate.result import GateResult
-from afterwit.memory.recall import Hit
 from afterwit.memory.relevant import relevant
+from afterwit.memory.search import Hit
 from afterwit.models.chat import LLMFailed
 from afterwit.models.encoder import Encoder
 from afterwit.review import check_answers, check_tools, check_users, reviewer, wording

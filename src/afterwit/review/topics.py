@@ -10,7 +10,8 @@ import numpy as np
 
 from afterwit.gate import language
 from afterwit.gate.claims import claims
-from afterwit.models.encoder import Encoder, Vectors
+from afterwit.models.encoder import Encoder
+from afterwit.models.transformer import Vectors
 from afterwit.review import wording
 from afterwit.review.result import Found
 from afterwit.text import asks

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import time
 from typing import Any
 
 import uvicorn
@@ -11,8 +12,9 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from afterwit import __version__
 from afterwit.bank import Afterwit
+from afterwit.defense import Blocked
 from afterwit.errors import AfterwitError, Conflict, InvalidInput, NotFound, Unavailable
-from afterwit.server import loop, memory, upkeep
+from afterwit.server import banks, browsing, lacking, loop, memory, upkeep
 from afterwit.server.guard import Guard, is_loopback
 from afterwit.templates import render
 from afterwit.text.unicode import clean
@@ -20,6 +22,11 @@ from afterwit.text.unicode import clean
 log = logging.getLogger("afterwit")
 
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, Unavailable: 503}
+_FEATURES = {
+    **dict.fromkeys(("worker", "bank_config_api", "file_upload_api", "store_document_text"), True),
+    **dict.fromkeys(("observations", "mcp", "bank_llm_health", "audit_log", "llm_trace"), False),
+    **dict.fromkeys(("document_export_api", "document_import_api"), False),
+}
 _ENCODER_WAIT = 20  # seconds; a first download goes on behind keyword search
 
 
@@ -30,9 +37,25 @@ def create(wit: Afterwit) -> FastAPI:
     app.add_middleware(Guard, settings=wit._engine.settings)
     app.add_exception_handler(AfterwitError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)
-    for routes in (loop.gate_routes, loop.review_routes, loop.inbox_routes, memory.routes, upkeep.routes):
+    app.add_exception_handler(Blocked, _blocked)
+    for routes in (
+        *(loop.gate_routes, loop.review_routes, loop.inbox_routes, memory.routes, memory.upload_routes),
+        *(browsing.routes, banks.root_routes, banks.routes, upkeep.routes, lacking.routes),
+    ):
         app.include_router(routes)
+    started = time.monotonic()
 
+    @app.get("/version", tags=["upkeep"])
+    async def version() -> dict[str, Any]:
+        """`api_version` is that of the Hindsight API which the memory routes follow."""
+        return {"api_version": "1.1.0", "afterwit_version": __version__, "features": _FEATURES}
+
+    @app.get("/health/live", tags=["upkeep"])
+    async def live() -> dict[str, Any]:
+        """200 while the process runs. It needs no key."""
+        return {"status": "alive", "version": __version__, "uptime_seconds": time.monotonic() - started}
+
+    @app.get("/health/ready", include_in_schema=False)
     @app.get("/health", tags=["upkeep"])
     def health() -> JSONResponse:
         """200 when the database answers. It needs no key."""
@@ -56,6 +79,14 @@ def create(wit: Afterwit) -> FastAPI:
 def _refused(request: Request, error: Exception) -> JSONResponse:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     return JSONResponse({"detail": clean(str(error))}, status, {"Retry-After": "5"} if status == 503 else None)
+
+
+def _blocked(request: Request, error: Any) -> JSONResponse:
+    violations = [
+        {"index": index, "detector": "sensitive_data", "message": f"Memory Defense blocks this item: {kind}."}
+        for index, kind in error.violations
+    ]
+    return JSONResponse({"detail": {"violations": violations}}, 422)
 
 
 def _invalid(request: Request, error: Any) -> JSONResponse:

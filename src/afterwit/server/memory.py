@@ -1,23 +1,32 @@
-"""Memory's routes. Retain, recall and documents have the shapes of Vectorize Hindsight's."""
+"""Retain, recall and guidance. The first two have the shapes of Vectorize Hindsight's."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from fastapi import File, Form, UploadFile
+from pydantic import Field, ValidationError
 
+from afterwit.errors import InvalidInput
+from afterwit.memory import documents, files
 from afterwit.memory.guidance import Guidance
+from afterwit.memory.items import Item
 from afterwit.memory.lessons import Lesson
 from afterwit.memory.recall import Query, Recalled
-from afterwit.memory.retain import Item, Retained
-from afterwit.records import Input, Result
+from afterwit.memory.retain import Retained, screened
+from afterwit.records import Input, Name, Result, explain
 from afterwit.server.routing import AnyBank, KnownBank, router
+from afterwit.text.entities import key
+from afterwit.text.tokens import count_tokens
+from afterwit.text.unicode import clean
 from afterwit.traces.record import GuidanceQuery
 
-routes = router("memory")
+routes, upload_routes = router("memory"), router("memory", uploads=True)
 
 
 class Items(Input):
     items: list[Item] = Field(min_length=1)
     background: bool = Field(False, alias="async")
+    operation_id: Name | None = None
+    document_tags: list[Name] = []
 
 
 class ItemsRetained(Retained):
@@ -27,21 +36,90 @@ class ItemsRetained(Retained):
     background: bool = Field(serialization_alias="async")
 
 
+class Files(Input):
+    files_metadata: list[dict[str, Any]] | None = None
+    encoding: str = "utf-8"
+
+
+class Room(Input):
+    max_tokens: int = 8192
+
+
+class Include(Input):
+    entities: Room | None = None
+    chunks: Room | None = None
+
+
+class Recall(Query):
+    include: Include = Include(entities=Room())
+
+
+class RecalledWith(Recalled):
+    entities: dict[str, dict[str, Any]] | None = None
+    chunks: dict[str, dict[str, Any]] | None = None
+
+
 class Lessons(Result):
     items: list[Lesson]
 
 
 @routes.post("/memories")
 def retain(bank: AnyBank, body: Items) -> ItemsRetained:
-    """Keep documents. With `async`, their vectors are added in the background."""
-    kept = bank.retain([item.model_dump() for item in body.items], wait=not body.background)
-    return ItemsRetained(**dict(kept), bank_id=bank.name, items_count=len(body.items), background=body.background)
+    """Keep documents. With `async`, their vectors and extraction follow in the background."""
+    items = body.items
+    if body.document_tags:
+        items = [Item.parse(item.model_dump() | {"tags": [*item.tags, *body.document_tags]}) for item in items]
+    kept = bank._retain(items, not body.background, body.operation_id)
+    return ItemsRetained(**dict(kept), bank_id=bank.name, items_count=len(items), background=body.background)
+
+
+@upload_routes.post("/files/retain")
+def retain_files(
+    bank: AnyBank, uploads: Annotated[list[UploadFile], File(alias="files")], request: Annotated[str, Form()] = "{}"
+) -> dict[str, list[str]]:
+    """Keep text, Markdown, HTML, PDF or DOCX files. `request` is JSON with `files_metadata`, one item for each."""
+    try:
+        asked = Files.model_validate_json(clean(request))
+    except ValidationError as error:
+        raise InvalidInput(f"request: {explain(error)}") from None
+    described = asked.files_metadata or [{} for _ in uploads]
+    if len(described) != len(uploads):
+        raise InvalidInput(f"There are {len(uploads)} files, and files_metadata describes {len(described)}.")
+    items = []
+    for upload, about in zip(uploads, described, strict=True):
+        name = upload.filename or "the file"
+        item = Item.parse(about | {"content": files.read(name, upload.file.read(), asked.encoding)})
+        items.append(item.model_copy(update={"metadata": {"file_name": clean(name)} | item.metadata}))
+    kept = [bank._retain([item], False) for item in screened(bank._context(), items)]  # one that is blocked stops all
+    return {
+        "operation_ids": [each.operation_id or "" for each in kept],
+        "document_ids": [each.document_ids[0] for each in kept],
+    }
 
 
 @routes.post("/memories/recall")
-def recall(bank: KnownBank, body: Query) -> Recalled:
-    """The facts closest to a query, best first."""
-    return bank.recall(**body.model_dump())
+def recall(bank: KnownBank, body: Recall) -> RecalledWith:
+    """The facts closest to a query, best first. `include` adds their entities, or the passages that they cite."""
+    found = bank.recall(**body.model_dump(exclude={"include"}))
+    more: dict[str, Any] = {}
+    if body.include.entities:
+        names = (name for fact in found for name in fact.entities)
+        more["entities"] = {
+            name: {"entity_id": key(name), "canonical_name": name, "observations": []} for name in names
+        }
+    if body.include.chunks:
+        with bank._context().read() as conn:
+            chunks = documents.chunks(conn, list(dict.fromkeys(fact.chunk_id for fact in found)))
+        room, more["chunks"] = body.include.chunks.max_tokens, {}
+        for chunk in chunks:
+            if (room := room - count_tokens(chunk.chunk_text)) < 0 and more["chunks"]:
+                break
+            more["chunks"][chunk.chunk_id] = {
+                "id": chunk.chunk_id,
+                "text": chunk.chunk_text,
+                "chunk_index": chunk.chunk_index,
+            }
+    return RecalledWith.model_construct(**vars(found), **more)
 
 
 @routes.post("/guidance")
@@ -54,22 +132,6 @@ def guidance(bank: AnyBank, body: GuidanceQuery) -> Guidance:
 def lessons(bank: KnownBank, status: str | None = None, kind: str | None = None) -> Lessons:
     """What the owner's answers have taught."""
     return Lessons(items=bank.lessons(status=status, kind=kind))
-
-
-@routes.get("/documents/{document_id:name}")
-def get_document(bank: KnownBank, document_id: str) -> dict[str, Any]:
-    """A document as it was retained."""
-    document = bank.document(document_id)
-    renamed = {"original_text": document.text, "content_hash": document.digest, "memory_unit_count": document.facts}
-    return {**document.model_dump(include={"id", "created_at", "updated_at"}), "bank_id": bank.name, **renamed}
-
-
-@routes.delete("/documents/{document_id:name}")
-def erase_document(bank: KnownBank, document_id: str) -> dict[str, Any]:
-    """Erase a document, and all that came from it."""
-    erased = bank.erase(document_id=document_id)
-    counts = {"memory_units_deleted": erased.get("facts", 0), "erased": erased}
-    return {"success": True, "message": "The document was erased.", "document_id": document_id, **counts}
 
 
 @routes.delete("/users/{user:name}")

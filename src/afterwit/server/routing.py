@@ -1,17 +1,21 @@
 """What the routes share."""
 
+import inspect
 import json
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import UploadFile
 
 from afterwit.bank import Afterwit, Bank
-from afterwit.errors import NotFound
+from afterwit.errors import InvalidInput, NotFound
+from afterwit.records import Input
 from afterwit.server import names as names  # registers the `name` convertor
 
+M = TypeVar("M", bound=Input)
+BANK = "/v1/default/banks/{bank:name}"
 _MAY_BE_EMPTY = ("question", "draft", "query")
 
 
@@ -52,8 +56,8 @@ async def _fields(request: Request, size: int) -> dict[str, Any]:
     return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
 
-def router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/v1/default/banks/{bank:name}", tags=[tag], route_class=_JsonOrForm)
+def router(tag: str, *, uploads: bool = False) -> APIRouter:
+    return APIRouter(prefix=BANK, tags=[tag], route_class=APIRoute if uploads else _JsonOrForm)
 
 
 async def _any_bank(request: Request, bank: str) -> Bank:
@@ -71,3 +75,29 @@ def _known_bank(bank: AnyBank) -> Bank:
 
 
 KnownBank = Annotated[Bank, Depends(_known_bank)]
+
+
+def query(model: type[M], **defaults: Any) -> Any:
+    """A dependency that reads a model from the query string. A list repeats its name, and `tag_groups` is JSON."""
+
+    async def read(request: Request) -> M:
+        given: dict[str, Any] = {name: value for name, value in request.query_params.items() if value}
+        given["tags"] = request.query_params.getlist("tags")
+        if "tag_groups" in given:
+            try:
+                given["tag_groups"] = json.loads(given["tag_groups"])
+            except (ValueError, RecursionError):
+                raise InvalidInput("tag_groups must be a list in JSON.") from None
+        return model.parse(defaults | given)
+
+    # So that the API's description shows them.
+    names = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=str | None)
+        for name in model.model_fields
+    ]
+
+    async def described(request: Request, **_: Any) -> M:
+        return await read(request)
+
+    described.__signature__ = inspect.Signature([*inspect.signature(read).parameters.values(), *names])  # type: ignore[attr-defined]
+    return Depends(described)

@@ -1,81 +1,67 @@
-"""The routes for a bank's counts, settings and background jobs."""
+"""The routes for a bank's counts and background jobs."""
 
 from typing import Annotated, Any
 
-from fastapi import Query
-
-from afterwit.bank import Bank
 from afterwit.errors import NotFound
-from afterwit.records import Input
-from afterwit.server.routing import AnyBank, KnownBank, router
-from afterwit.stats import Stats
-from afterwit.store import config, operations
+from afterwit.records import Paged
+from afterwit.server.routing import KnownBank, query, router
+from afterwit.stats import graph_counts
+from afterwit.store import operations
 from afterwit.store.operations import Operation
 
 routes = router("upkeep")
 
 
-class Updates(Input):
-    updates: dict[str, Any]
+class Jobs(Paged):
+    status: operations.Status | None = None
+    type: str | None = None
 
 
 @routes.get("/stats")
-def stats(bank: KnownBank) -> Stats:
+def stats(bank: KnownBank) -> dict[str, Any]:
     """Counts of records, the backlog of background work, and today's LLM spend."""
-    return bank.stats()
+    return {**dict(bank.stats()), **graph_counts(bank._context())}
 
 
-def _config(bank: Bank) -> dict[str, Any]:
-    ctx = bank._context()
-    with ctx.read() as conn:
-        return {"bank_id": bank.name, "config": ctx.config(conn), "overrides": config.overrides(conn, ctx.bank)}
-
-
-@routes.get("/config")
-def get_config(bank: KnownBank) -> dict[str, Any]:
-    """The bank's settings, and which of them are its own."""
-    return _config(bank)
-
-
-@routes.patch("/config")
-def configure(bank: AnyBank, body: Updates) -> dict[str, Any]:
-    """Change settings. A null restores a default."""
-    bank.configure(**body.updates)
-    return _config(bank)
+def _job(job: Operation) -> dict[str, Any]:
+    renamed = {"operation_id": job.id, "operation_type": job.task_type, "retry_count": max(0, job.attempts - 1)}
+    return {**dict(job), **renamed, "result_metadata": job.counts}
 
 
 @routes.get("/operations")
-def list_operations(
-    bank: KnownBank,
-    status: operations.Status | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
-) -> dict[str, Any]:
+def list_operations(bank: KnownBank, asked: Annotated[Jobs, query(Jobs)]) -> dict[str, Any]:
     """Background jobs, newest first."""
     ctx = bank._context()
     with ctx.read() as conn:
-        found, total = operations.page(conn, ctx.bank, status, limit, offset)
-    return {"bank_id": bank.name, "operations": found, "total": total, "limit": limit, "offset": offset}
+        found, total = operations.page(conn, ctx.bank, asked.status, asked.limit, asked.offset, asked.type)
+    listed = [_job(job) for job in found]
+    return {"bank_id": bank.name, "operations": listed, "total": total, "limit": asked.limit, "offset": asked.offset}
 
 
 @routes.get("/operations/{operation_id:name}")
 def get_operation(bank: KnownBank, operation_id: str) -> dict[str, Any]:
     """One job. An unknown one has the status `not_found`."""
-    ctx = bank._context()
     try:
-        with ctx.read() as conn:
-            return {"operation_id": operation_id, **dict(operations.get(conn, ctx.bank, operation_id))}
+        return _job(bank.operation(operation_id))
     except NotFound:
         return {"operation_id": operation_id, "status": "not_found"}
 
 
 @routes.delete("/operations/{operation_id:name}")
-def cancel(bank: KnownBank, operation_id: str) -> Operation:
+def cancel(bank: KnownBank, operation_id: str) -> dict[str, Any]:
     """Cancel a job. If it is running, what it makes is dropped."""
-    return bank.cancel(operation_id)
+    return _job(bank.cancel(operation_id)) | {"success": True, "message": "It was cancelled."}
 
 
 @routes.post("/operations/{operation_id:name}/retry")
-def retry(bank: KnownBank, operation_id: str) -> Operation:
+def retry(bank: KnownBank, operation_id: str) -> dict[str, Any]:
     """Run a failed, cancelled or waiting job now."""
-    return bank.retry(operation_id)
+    return _job(bank.retry(operation_id)) | {"success": True, "message": "It will run again."}
+
+
+@routes.delete("/operations/{operation_id:name}/delete")
+def forget(bank: KnownBank, operation_id: str) -> dict[str, Any]:
+    """Take a job that has ended off the list."""
+    ctx = bank._context()
+    operations.forget(ctx.db, ctx.bank, operation_id)
+    return {"success": True, "message": "It was deleted.", "operation_id": operation_id}

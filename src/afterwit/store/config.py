@@ -1,24 +1,81 @@
 """A bank's own settings, which live in its row and so hold on every node."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 from sqlalchemy import Connection, select, update
 
 from afterwit.errors import InvalidInput
 from afterwit.records import Input
 from afterwit.settings import Settings
 from afterwit.store.schema import banks
+from afterwit.text import secrets
+
+Trait = Annotated[int, Field(ge=1, le=5)]
 
 
-class Config(Input):
-    """A bank's settings."""
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone's name, as Asia/Shanghai is") from None
 
+
+def _kind(name: str) -> str:
+    if name not in secrets.KINDS:
+        raise ValueError(f"there is no kind {name!r}")
+    return name
+
+
+def _pattern(pattern: str) -> str:
+    secrets.own_pattern(pattern)
+    return pattern
+
+
+class _Strict(Input):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+
+class DefenseRule(_Strict):
+    on: Literal["sensitive_data"] = "sensitive_data"
+    action: Literal["redact", "block", "allow"] = "redact"
+
+
+class MemoryDefense(_Strict):
+    """`allow` names built-in kinds to leave alone. `patterns` adds the owner's own kinds, in RE2."""
+
+    enabled: bool = False
+    rules: list[DefenseRule] = Field([DefenseRule()], max_length=1)
+    allow: list[Annotated[str, AfterValidator(_kind)]] = []
+    patterns: dict[Annotated[str, Field(pattern=r"^\w{1,40}$")], Annotated[str, AfterValidator(_pattern)]] = {}
+
+
+class Config(_Strict):
+    """A bank's settings."""
+
+    name: str | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     daily_tokens: int = Field(ge=0, le=10**15)
     gate_share: float = Field(0.25, ge=0, le=1)
     daily_questions: int = Field(10, ge=1, le=10_000)
+    memory_defense: MemoryDefense = MemoryDefense()
+    retain_mission: str = ""
+    retain_custom_instructions: str = ""
+    retain_extraction_mode: Literal["concise", "verbose", "custom", "verbatim", "chunks"] = "concise"
+    enable_vector_search: bool = True
+    enable_text_search: bool = True
+    enable_graph_retrieval: bool = True
+    enable_temporal_retrieval: bool = True
+    enable_reranking: bool = True
+    reflect_mission: str = ""
+    disposition_skepticism: Trait = 3
+    disposition_literalism: Trait = 3
+    disposition_empathy: Trait = 3
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
 
 
 def overrides(conn: Connection, bank: int) -> dict[str, Any]:
@@ -33,6 +90,10 @@ def change(conn: Connection, bank: int, settings: Settings, updates: dict[str, A
     """Apply `updates`, in which None restores a default."""
     if unknown := sorted(set(updates) - set(Config.model_fields)):
         raise InvalidInput(f"A bank has no setting {unknown[0]!r}. It has {', '.join(Config.model_fields)}.")
+    if isinstance(action := updates.get("memory_defense"), str):
+        known = overrides(conn, bank).get("memory_defense", {})
+        rules = {} if action == "off" else {"rules": [{"action": action}]}
+        updates = updates | {"memory_defense": known | {"enabled": action != "off", **rules}}
     own = {name: value for name, value in (overrides(conn, bank) | updates).items() if value is not None}
     config = resolve(settings, own)
     conn.execute(update(banks).where(banks.c.id == bank).values(config=config.model_dump(include=set(own))))

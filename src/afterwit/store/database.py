@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import json
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,7 +10,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, func, make_url, select, update
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Row,
+    Table,
+    bindparam,
+    create_engine,
+    delete,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from afterwit.errors import InvalidInput, Unavailable
@@ -22,6 +38,7 @@ _OPTIONS: dict[str, Any] = {
     "json_serializer": partial(json.dumps, ensure_ascii=False),
     "pool_size": 8,
 }
+_BANK = select(banks).where(banks.c.name == bindparam("name"))
 _LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks
 
 
@@ -110,16 +127,29 @@ class Database:
         """An INSERT that can say what to do on a conflict."""
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
-    def bank_id(self, name: str, *, create: bool) -> int | None:
-        find = select(banks.c.id).where(banks.c.name == name)
+    def bank(self, name: str, *, create: bool) -> Row[*tuple[Any, ...]] | None:
         with self.read() as conn:
-            found: int | None = conn.scalar(find)
+            found = conn.execute(_BANK, {"name": name}).first()
         if found is None and create:
-            empty = {"config": {}, "removals": 0, "fact_count": 0, "term_count": 0, "created_at": self.now()}
+            new = {"config": {}, "salt": secrets.token_hex(16), "version": 0, "removals": 0, "created_at": self.now()}
             with self.write() as conn:
-                conn.execute(self.insert(banks).values(name=name, **empty).on_conflict_do_nothing())
-                found = conn.scalar(find)
+                conn.execute(self.insert(banks).values(name=name, **new).on_conflict_do_nothing())
+                found = conn.execute(_BANK, {"name": name}).first()
         return found
+
+    def bank_by_id(self, bank: int) -> Row[*tuple[Any, ...]] | None:
+        with self.read() as conn:
+            return conn.execute(select(banks).where(banks.c.id == bank)).first()
+
+    def bank_id(self, name: str, *, create: bool) -> int | None:
+        found = self.bank(name, create=create)
+        return found.id if found else None
+
+    def delete_bank(self, bank: int) -> None:
+        with self.write(bank) as conn:
+            conn.execute(delete(banks).where(banks.c.id == bank))
+        self.cache.get("index", {}).pop(bank, None)
+        self.purge()
 
     def check_writable(self) -> None:
         with self.write() as conn:

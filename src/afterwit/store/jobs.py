@@ -34,6 +34,10 @@ class Later(Exception):
         self.until = until
 
 
+class Failed(Exception):
+    """Trying again as things are would end the same way. The job stays, for the owner to retry."""
+
+
 def enqueue(
     db: Database,
     conn: Connection,
@@ -43,6 +47,7 @@ def enqueue(
     *,
     delay: float = 0,
     error: str | None = None,
+    name: str | None = None,
     **payload: Any,
 ) -> str:
     """Queue a job inside `db.write(bank)`, and return its public id.
@@ -56,11 +61,11 @@ def enqueue(
     conn.info["wake"] = True
     waiting = select(jobs).where(jobs.c.bank == bank, jobs.c.key == key, jobs.c.status == "pending")
     last = conn.execute(waiting.order_by(jobs.c.id.desc()).limit(1).with_for_update()).first()
-    if last and last.payload == payload:
+    if last and last.payload == payload and not name:
         if due < last.run_at:
             conn.execute(update(jobs).where(jobs.c.id == last.id).values(run_at=due))
         return str(last.name)
-    name = new_id()
+    name = name or new_id()
     state = {"status": "pending", "attempts": 0, "faults": 0, "run_at": due, "error": error, "created_at": now}
     conn.execute(insert(jobs), {"bank": bank, "name": name, "kind": kind, "key": key, "payload": payload, **state})
     return name
@@ -101,9 +106,22 @@ class Job:
             else:
                 self._set(conn, status="pending", error=reason, faults=faults, run_at=due)
 
+    def fail(self, reason: str) -> None:
+        with self.db.write(None) as conn:
+            self._set(conn, status="failed", error=reason, finished_at=self.db.now())
+
     def renew(self) -> None:
         with self.db.write(None) as conn:
             self._set(conn, run_at=self.db.now() + LEASE)
+
+    @contextmanager
+    def step(self, counts: dict[str, int]) -> Iterator[Connection]:
+        """The transaction for one part of a long job. `counts`, as they are at its end, join the job's own."""
+        with self.db.write(self.bank) as conn:
+            yield conn
+            before = conn.scalar(select(jobs.c.counts).where(jobs.c.id == self.id)) or {}
+            if not self._set(conn, counts=before | {name: before.get(name, 0) + n for name, n in counts.items()}):
+                raise LeaseLost
 
     def release(self) -> None:
         """Give the job back, so that the next worker need not wait for the lease."""

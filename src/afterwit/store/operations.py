@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, delete, func, select, update
 
 from afterwit.errors import Conflict, NotFound
 from afterwit.records import Result
@@ -24,7 +24,8 @@ class Operation(Result):
     error_message: str | None
     created_at: datetime
     next_retry_at: datetime | None
-    items_count: int = 1
+    items_count: int
+    counts: dict[str, int]
 
 
 def _operation(row: Row[*tuple[Any, ...]]) -> Operation:
@@ -32,6 +33,8 @@ def _operation(row: Row[*tuple[Any, ...]]) -> Operation:
         id=row.name,
         task_type=row.kind,
         status="processing" if row.status == "running" else row.status,
+        items_count=row.payload.get("items", 1),
+        counts=row.counts or {},
         attempts=row.attempts,
         error_message=row.error,
         created_at=row.created_at,
@@ -39,8 +42,10 @@ def _operation(row: Row[*tuple[Any, ...]]) -> Operation:
     )
 
 
-def page(conn: Connection, bank: int, status: Status | None, limit: int, offset: int) -> tuple[list[Operation], int]:
-    where = [jobs.c.bank == bank]
+def page(
+    conn: Connection, bank: int, status: Status | None, limit: int, offset: int, kind: str | None = None
+) -> tuple[list[Operation], int]:
+    where = [jobs.c.bank == bank, *([jobs.c.kind == kind] if kind else [])]
     if status:
         where.append(jobs.c.status == ("running" if status == "processing" else status))
     rows = conn.execute(select(jobs).where(*where).order_by(jobs.c.id.desc()).limit(limit).offset(offset))
@@ -62,6 +67,13 @@ def cancel(db: Database, bank: int, name: str) -> Operation:
 def retry(db: Database, bank: int, name: str) -> Operation:
     fresh = {"status": "pending", "faults": 0, "run_at": db.now(), "finished_at": None}
     return _move(db, bank, name, ("pending", "failed", "cancelled"), **fresh)
+
+
+def forget(db: Database, bank: int, name: str) -> None:
+    with db.write(bank) as conn:
+        if get(conn, bank, name).status in ("pending", "processing"):
+            raise Conflict(f"Operation {name} has not ended. Cancel it first.")
+        conn.execute(delete(jobs).where(jobs.c.bank == bank, jobs.c.name == name))
 
 
 def _move(db: Database, bank: int, name: str, allowed: tuple[str, ...], **values: Any) -> Operation:

@@ -12,11 +12,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, null, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, null, select, update
 
-from afterwit.store import jobs
+from afterwit.store import jobs, postings
 from afterwit.store.database import Database
-from afterwit.store.schema import banks, facts, metadata, provenance
+from afterwit.store.schema import facts, metadata, provenance
 
 T = TypeVar("T")
 # A table and a row's number, or "user" and that user's id.
@@ -53,8 +53,13 @@ def move(db: Database, conn: Connection, bank: int, table: Table, old: int, new:
         note(db, conn, bank, metadata.tables[row.kind], [(row.record, (table, new))])
 
 
-def remove(db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> Counter[str]:
-    """Delete records and all that came from them, inside `db.write(bank)`. Returns counts by table."""
+def remove(
+    db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any], *, keep: bool = False
+) -> Counter[str]:
+    """Delete records and all that came from them, inside `db.write(bank)`. Returns counts by table.
+
+    With `keep` the records themselves stay, as when they have been changed.
+    """
     reached: dict[str, set[int]] = {}
     lost = [(str(kind), ids)]
     while lost:
@@ -66,7 +71,7 @@ def remove(db: Database, conn: Connection, bank: int, kind: Table | str, ids: Se
     # Children first, so that each row is counted before a foreign key can cascade to it.
     for table in reversed(metadata.sorted_tables):
         removed[table.name] += _lose_source(db, conn, bank, table, sorted(reached.get(table.name, ())))
-        if table.name == str(kind):
+        if table.name == str(kind) and not keep:
             removed[table.name] += _delete(conn, bank, table, ids)
     return +removed
 
@@ -106,17 +111,11 @@ def _lose_source(db: Database, conn: Connection, bank: int, table: Table, record
 
 def _delete(conn: Connection, bank: int, table: Table, records: Sequence[int]) -> int:
     count = 0
+    if records and table is facts:
+        postings.touch(conn, bank, removing=True)
     for some in chunks(records):
         rows = (table.c.bank == bank, table.c.id.in_(some))
-        if table is facts:
-            _uncount(conn, bank, rows)
         count += conn.execute(delete(table).where(*rows)).rowcount
         conn.execute(delete(provenance).where(provenance.c.kind == table.name, provenance.c.record.in_(some)))
         conn.execute(delete(provenance).where(_made_from(bank, table.name, some)))
     return count
-
-
-def _uncount(conn: Connection, bank: int, rows: tuple[Any, ...]) -> None:
-    gone, terms = conn.execute(select(func.count(), func.coalesce(func.sum(facts.c.term_count), 0)).where(*rows)).one()
-    totals = {"fact_count": banks.c.fact_count - gone, "term_count": banks.c.term_count - terms}
-    conn.execute(update(banks).where(banks.c.id == bank).values(removals=banks.c.removals + 1, **totals))

@@ -54,9 +54,10 @@ banks = Table(
     _required("name", Text, unique=True),
     _required("config", JSON),
     Column("encoder", Text),  # the model for which every fact has a vector, or a job to make one
-    _required("removals", BigInteger),  # counts deletions, so that cached vectors can tell they are stale
-    _required("fact_count", BigInteger),
-    _required("term_count", BigInteger),
+    _required("salt", Text),  # for the pseudonyms of redacted ids
+    # So that a process can tell that its copy of the index is stale, and whether adding to it will do.
+    _required("version", BigInteger),
+    _required("removals", BigInteger),
     _required("created_at", UtcTime),
     sqlite_autoincrement=True,
 )
@@ -75,7 +76,7 @@ provenance = Table(
 
 jobs = _records(
     "jobs",
-    _required("name", Text, unique=True),
+    _required("name", Text),
     _required("kind", Text),
     _required("key", Text),
     _required("payload", JSON),
@@ -86,6 +87,8 @@ jobs = _records(
     Column("error", Text),
     _required("created_at", UtcTime),
     Column("finished_at", UtcTime),
+    Column("counts", JSON(none_as_null=True)),  # of what it did
+    UniqueConstraint("bank", "name"),
     Index(None, "status", "id"),
     Index(None, "bank", "key", "status"),
 )
@@ -122,7 +125,10 @@ documents = _records(
     "documents",
     _required("name", Text),
     _required("text", Text),
-    _required("digest", Text),
+    Column("original", Text),  # as it was sent, if that was messages in a JSON text
+    _required("digest", Text),  # of its latest write
+    _required("tags", JSON),
+    _required("metadata", JSON),
     _required("created_at", UtcTime),
     _required("updated_at", UtcTime),
     UniqueConstraint("bank", "name"),
@@ -131,38 +137,51 @@ documents = _records(
 facts = _records(
     "facts",
     _required("name", Text, unique=True),
+    _required("version", BigInteger),  # the bank's, when this row last changed
     _parent("document", "documents", index=True),
     _required("start", Integer),
     _required("end", Integer),
     _required("text", Text),
+    _required("digest", Text),  # tells a passage that is sent again
     Column("context", Text),
+    Column("section", Text),  # the headings over it
+    Column("speaker", Text),
+    Column("role", Text),
     _required("type", Text),
     _required("authority", Text),
+    _required("owners", JSON),  # the users or conversations that it is private to
     _required("private", Boolean),
     _required("tags", JSON),
     _required("metadata", JSON),
-    _required("term_count", Integer),
+    _required("entities", JSON),
+    _required("links", JSON),  # a cause and its effect share one
     Column("said_at", UtcTime),
+    Column("occurred_start", UtcTime),
+    Column("occurred_end", UtcTime),
     _required("stored_at", UtcTime),
+    Column("edited_at", UtcTime),
+    Column("invalid", Text),  # why the owner set it aside
+    Column("passage", Serial),  # the one that an LLM extracted it from
+    _required("extracted", Boolean),  # whether the extractor has read it
+    # For ranking
+    Column("previous", Serial),  # the turn before
+    _required("position", Integer),  # in its dialogue, from 1; 0 if it is no turn
+    _required("asks", Integer),  # 1 if it holds a question, and 2 if it ends on one
+    _required("term_count", Integer),
+    _required("token_count", Integer),
+    _required("tag_count", Integer),
     Index(None, "bank", "id"),
+    Index(None, "bank", "version"),
 )
 
-fact_tags = Table(
-    "fact_tags",
-    metadata,
-    _parent("fact", "facts", primary_key=True),
-    Column("tag", Text, primary_key=True),
-    sqlite_with_rowid=False,
-)
-
+# The inverted index. A term is a word, or a tag, an owner, an entity or a cause behind its mark (see `postings`).
 postings = Table(
     "postings",
     metadata,
     Column("bank", Serial, primary_key=True),
-    Column("term", Text, primary_key=True),
+    Column("term", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
     _parent("fact", "facts", primary_key=True, index=True),
     _required("count", Integer),
-    _required("length", Integer),  # of the fact, repeated here so that scoring needs no join
     sqlite_with_rowid=False,
 )
 

@@ -1,99 +1,89 @@
 """Nearest facts: NumPy over a cached matrix on SQLite, and pgvector's HNSW on PostgreSQL."""
 
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Double, cast, delete, exists, func, insert, literal, select, text
+from sqlalchemy import ARRAY, BigInteger, Connection, Double, any_, cast, delete, func, insert, literal, select, text
 
-from afterwit.store.database import Database
-from afterwit.store.schema import banks, facts, vectors
+from afterwit.store import postings
+from afterwit.store.index import Floats, Mask, Slots, Snapshot
+from afterwit.store.schema import vectors
 from afterwit.store.types import PgVector, Vector
 
-Matrix = NDArray[np.float32]
+_EXACT = 5000  # so few facts are quicker to compare one by one
 
 
-def put(conn: Connection, bank: int, model: str, ids: Sequence[int], matrix: Matrix) -> None:
+def put(conn: Connection, bank: int, model: str, ids: Sequence[int], matrix: Floats) -> None:
     conn.execute(delete(vectors).where(vectors.c.fact.in_(ids)))
     rows = [{"bank": bank, "fact": fact, "model": model, "vector": row} for fact, row in zip(ids, matrix, strict=True)]
     conn.execute(insert(vectors), rows)
+    postings.touch(conn, bank)
 
 
-def search(
-    db: Database, conn: Connection, bank: int, model: str, query: Matrix, limit: int, where: ColumnElement[bool] | None
-) -> dict[int, float]:
-    """The nearest facts among those that `where` allows, best first, with their cosines."""
-    if db.postgres:
-        return _search_index(conn, bank, model, query, limit, where)
-    ids, matrix = db.cache.setdefault(("vectors", bank, model), _Cache()).current(conn, bank, model, len(query))
-    scores = matrix @ query
-    best = _top(scores, limit if where is None else limit * 4)
-    if where is not None:
-        # Most filters pass most facts, so ask about the best few before asking about all.
-        allowed = select(facts.c.id).where(facts.c.bank == bank, where)
-        best = best[np.isin(ids[best], conn.scalars(allowed.where(facts.c.id.in_(ids[best].tolist()))).all())]
-        if len(best) < limit and len(ids) > limit * 4:
-            among = np.flatnonzero(np.isin(ids, conn.scalars(allowed).all()))
-            best = among[_top(scores[among], limit)]
-    return dict(zip(ids[best[:limit]].tolist(), scores[best[:limit]].tolist(), strict=True))
+def top(scores: Floats, among: Slots, count: int) -> Slots:
+    """The best of `among`, best first. Of equals, the latest comes first."""
+    if count < len(among):
+        values = scores[among]
+        among = among[values >= np.partition(values, -count)[-count]]
+    return among[np.lexsort((-among, -scores[among]))[:count]]
 
 
-def _top(scores: Matrix, count: int) -> NDArray[np.intp]:
-    some = np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
-    return some[np.lexsort((some, -scores[some]))]
+@dataclass(frozen=True)
+class Space:
+    """One model's vectors for a snapshot's facts."""
+
+    conn: Connection
+    snapshot: Snapshot
+    model: str
+
+    def nearest(self, query: Floats, allowed: Mask, limit: int) -> tuple[Slots, Floats]:
+        """The nearest that are `allowed`, best first, with their cosines."""
+        if self.conn.dialect.name == "postgresql":
+            return self._from_postgres(query, allowed, limit)
+        if self.snapshot.matrix is None:
+            return np.empty(0, np.intp), np.empty(0, np.float32)
+        cosines = self.snapshot.matrix[: len(allowed)] @ query
+        best = top(cosines, np.flatnonzero(allowed & (cosines != 0)), limit)
+        return best, cosines[best]
+
+    def of(self, slots: Slots, width: int) -> Floats:
+        """Each fact's vector, or zeros."""
+        found = np.zeros((len(slots), width), np.float32)
+        if self.conn.dialect.name != "postgresql":
+            return found if self.snapshot.matrix is None else self.snapshot.matrix[slots]
+        places = {fact: place for place, fact in enumerate(self.snapshot["id"][slots].tolist())}
+        sent = select(vectors.c.fact, func.vector_send(vectors.c.vector)).where(vectors.c.model == self.model)
+        for fact, raw in self.conn.execute(sent.where(_among(list(places)))):
+            found[places[fact]] = np.frombuffer(raw, ">f4", offset=4)
+        return found
+
+    def _from_postgres(self, query: Floats, allowed: Mask, limit: int) -> tuple[Slots, Floats]:
+        sized, count = PgVector(len(query)), int(allowed.sum())
+        distance = cast(vectors.c.vector, sized).op("<#>", return_type=Double)(cast(literal(query, Vector), sized))
+        found = select(vectors.c.fact, distance).where(
+            vectors.c.bank == self.snapshot.bank,
+            vectors.c.model == self.model,
+            text(f"vector_dims(vector) = {len(query)}"),
+        )
+        if count > _EXACT and count * 4 > self.snapshot.count:
+            # Without an iterative scan the index stops at its first candidates, which may all be other banks'.
+            self.conn.execute(text("SET LOCAL hnsw.iterative_scan = relaxed_order"))
+            self.conn.execute(text("SET LOCAL hnsw.ef_search = 400"))
+            wanted = limit * 2 * self.snapshot.count // count
+            slots, cosines = self._ranked(found.order_by(distance).limit(wanted), allowed)
+            if len(slots) >= limit:
+                return slots[:limit], cosines[:limit]
+        found = found.where(_among(self.snapshot["id"][allowed].tolist()))
+        return self._ranked(found.order_by(distance + 0).limit(limit), allowed)  # the sum keeps the index out of it
+
+    def _ranked(self, query: Any, allowed: Mask) -> tuple[Slots, Floats]:
+        rows = sorted(self.conn.execute(query), key=lambda row: (row[1], -row[0]))
+        slots = self.snapshot.slots(np.array([row[0] for row in rows], np.int64))
+        kept = np.append(allowed, False)[slots]
+        return slots[kept], np.array([-row[1] for row in rows], np.float32)[kept]
 
 
-def _search_index(
-    conn: Connection, bank: int, model: str, query: Matrix, limit: int, where: ColumnElement[bool] | None
-) -> dict[int, float]:
-    # Without an iterative scan the index stops at its first candidates, and a filter may reject them all.
-    conn.execute(text("SET LOCAL hnsw.iterative_scan = relaxed_order"))
-    conn.execute(select(func.set_config("hnsw.ef_search", str(min(1000, max(100, limit))), True)))
-    sized = PgVector(len(query))
-    distance = cast(vectors.c.vector, sized).op("<#>", return_type=Double)(cast(literal(query, Vector), sized))
-    found = select(vectors.c.fact, distance).where(
-        vectors.c.bank == bank, vectors.c.model == model, text(f"vector_dims(vector) = {len(query)}")
-    )
-    if where is not None:
-        found = found.where(exists().where(facts.c.id == vectors.c.fact, where))
-    rows = conn.execute(found.order_by(distance).limit(limit))
-    return {fact: -value for fact, value in sorted(rows, key=lambda row: (row[1], row[0]))}
-
-
-@dataclass
-class _Cache:
-    """One bank's vectors. New rows are appended, and any deletion starts it afresh."""
-
-    removals: int = -1
-    last: int = 0
-    size: int = 0
-    ids: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    matrix: Matrix = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def current(self, conn: Connection, bank: int, model: str, width: int) -> tuple[NDArray[np.int64], Matrix]:
-        removals = conn.execute(select(banks.c.removals).where(banks.c.id == bank)).scalar_one()
-        with self.lock:
-            if removals != self.removals:
-                self.removals, self.last, self.size = removals, 0, 0
-                self.ids, self.matrix = np.empty(0, np.int64), np.empty((0, width), np.float32)
-            new = select(vectors.c.id, vectors.c.fact, vectors.c.vector).where(
-                vectors.c.bank == bank, vectors.c.model == model, vectors.c.id > self.last
-            )
-            for rows in conn.execute(new.order_by(vectors.c.id)).partitions(2000):
-                self._append(rows)
-            return self.ids[: self.size], self.matrix[: self.size]
-
-    def _append(self, rows: Sequence[Any]) -> None:
-        end = self.size + len(rows)
-        if end > len(self.ids):
-            # Into new arrays: a search in another thread may be reading the old ones.
-            ids, matrix = np.empty(end * 2, np.int64), np.empty((end * 2, self.matrix.shape[1]), np.float32)
-            ids[: self.size], matrix[: self.size] = self.ids[: self.size], self.matrix[: self.size]
-            self.ids, self.matrix = ids, matrix
-        self.ids[self.size : end] = [row.fact for row in rows]
-        self.matrix[self.size : end] = [row.vector for row in rows]
-        self.size, self.last = end, rows[-1].id
+def _among(ids: list[int]) -> Any:
+    return vectors.c.fact == any_(literal(ids, ARRAY(BigInteger)))

@@ -89,6 +89,8 @@ def run(job: Job, handler: Callable[[Job], None]) -> None:
         pass
     except jobs.Later as later:
         job.retry(str(later), fault=False, until=later.until)
+    except jobs.Failed as failure:
+        job.fail(str(failure))
     except Unavailable as error:
         job.retry(str(error), fault=False)
     except Exception as error:

@@ -43,7 +43,7 @@ def _rows(ctx: Context, conn: Connection, names: list[str]) -> list[Row[*tuple[A
 
 
 def find(ctx: Context, conn: Connection, name: str) -> Stored | None:
-    return next(map(_stored, _rows(ctx, conn, [name])), None)
+    return next(map(_stored, _rows(ctx, conn, ctx.defense.spellings(name))), None)
 
 
 def get(ctx: Context, conn: Connection, name: str) -> Stored:
@@ -59,6 +59,8 @@ def save(
 
     Returns the row, the id, and whether it changed.
     """
+    if ctx.defense.on:
+        trace = Trace.parse(ctx.defense.fields(trace.model_dump(mode="json", exclude_defaults=True)))
     names = [trace.id or new_id(), *trace.aliases]
     body = trace.model_dump(mode="json", exclude_defaults=True, exclude={"id", "aliases"})
     known = _rows(ctx, conn, names)
@@ -116,6 +118,7 @@ def names(conn: Connection, row: int) -> list[str]:
 def rate(ctx: Context, conn: Connection, name: str, feedback: Feedback) -> bool:
     """Record a like or a dislike, which reopens the review. Returns whether it was news."""
     stored = get(ctx, conn, name)
+    feedback = Feedback.parse(ctx.defense.fields(feedback.model_dump()))
     if (stored.rating, stored.comment) == (feedback.rating, feedback.comment):
         return False
     conn.execute(update(traces).where(traces.c.id == stored.row).values(**feedback.model_dump()))

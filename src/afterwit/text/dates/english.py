@@ -256,7 +256,8 @@ ATOMS: list[Rule] = [
     (rf"{_FRESH}{_DAY}[-/]{_MONTH}[-/](?P<year>[12]\d{{3}}|\d\d)\b", _date),
     (rf"\b{_MONTH}[-/.,]? ?(?:the )?{_DAY}(?:(?: ?[-/,] ?| | of | in ){_YEAR}|,? '(?=\d\d))?", _date),
     (
-        rf"{_FRESH}(?P<day>\d\d?){_NTH}?(?: day)?(?: of |[-/ ])?{_MONTH}(?:(?: ?[-/,.] ?| | of | in ){_YEAR})?(?! of \d\d\b)",
+        rf"{_FRESH}(?P<day>\d\d?){_NTH}?(?: day)?(?: of |[-/ ])?{_MONTH}"
+        rf"(?:(?: ?[-/,.] ?| | of | in ){_YEAR})?(?! of \d\d\b)",
         _date,
     ),
     (rf"{_FRESH}(?P<day>\d\d?){_NTH}? (?:of )?{_MONTH} of (?P<year>\d\d)\b", _date),

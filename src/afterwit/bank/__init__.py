@@ -1,0 +1,86 @@
+"""The Python interface: thin facades that wire the parts together."""
+
+import os
+import weakref
+from collections.abc import Mapping
+from typing import Any, Self
+
+from afterwit import settings
+from afterwit.bank.loop import Loop
+from afterwit.bank.memory import Memory
+from afterwit.bank.upkeep import Upkeep
+from afterwit.engine import Engine, bank_name
+from afterwit.errors import NotFound
+
+LLM = Mapping[str, Any]
+
+
+class Afterwit:
+    """A database of banks, and the worker that does their background work. Thread-safe.
+
+    `db` is a path or a postgresql:// URL. What is not given here comes from `AFTERWIT_*`, then `afterwit.toml`.
+    """
+
+    def __init__(
+        self,
+        db: str | os.PathLike[str] | None = None,
+        *,
+        llm: LLM | None = None,
+        reviewer: LLM | None = None,
+        reviser: LLM | None = None,
+        extractor: LLM | None = None,
+        encoder: str | None = None,
+        reranker: str | None = None,
+        workers: int | None = None,
+        daily_tokens: int | None = None,
+    ) -> None:
+        loaded = settings.load(
+            db=None if db is None else os.fspath(db),
+            llm=llm,
+            reviewer=reviewer,
+            reviser=reviser,
+            extractor=extractor,
+            encoder=encoder,
+            reranker=reranker,
+            workers=workers,
+            daily_tokens=daily_tokens,
+        )
+        self._engine = Engine(loaded)
+        self._close = weakref.finalize(self, self._engine.close)  # at exit too, which hands running jobs back
+
+    def bank(self, name: str | None = None) -> "Bank":
+        """The bank of this name, or the default one. It is made when first used."""
+        return Bank(self, bank_name(self._engine.settings.bank if name is None else name))
+
+    def banks(self) -> list[str]:
+        """The names of the banks that exist."""
+        return self._engine.db.bank_names()
+
+    def delete_bank(self, name: str) -> None:
+        """Erase a bank, with all that it holds."""
+        if not (bank := self._engine.db.bank_id(bank_name(name), create=False)):
+            raise NotFound(f"There is no bank {name!r}.")
+        self._engine.db.delete_bank(bank)
+
+    def drain(self, timeout: float | None = None) -> bool:
+        """Wait for background work. False means that `timeout` seconds passed first."""
+        return self._engine.drain(timeout)
+
+    def close(self) -> None:
+        """Stop. Work that is left resumes on the next open."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Bank(Memory, Loop, Upkeep):
+    """One isolated store. Get it from `Afterwit.bank`."""
+
+    def __init__(self, wit: Afterwit, name: str) -> None:
+        self.name = name
+        self._wit = wit  # held, so that it stays open for as long as its bank is in use
+        self._engine = wit._engine

@@ -1,0 +1,194 @@
+"""A bank's documents and facts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from afterwit.bank.base import Base
+from afterwit.errors import InvalidInput
+from afterwit.memory import browsing, documents, editing, files, recall, retain
+from afterwit.memory.browsing import Entity, FactListing, Listing, Tag
+from afterwit.memory.documents import Document, DocumentListing
+from afterwit.memory.facts import Fact, FactType
+from afterwit.memory.filters import TagsMatch
+from afterwit.memory.items import Item, are_messages
+from afterwit.memory.recall import Query, Recalled
+from afterwit.memory.retain import Retained
+from afterwit.memory.search import Budget
+from afterwit.records import Authority, Page
+from afterwit.store import operations, provenance
+from afterwit.text.unicode import clean
+
+When = datetime | str
+
+
+class Memory(Base):
+    def retain(
+        self,
+        content: str | Sequence[str | Mapping[str, Any]],
+        *,
+        context: str | None = None,
+        document_id: str | None = None,
+        update_mode: Literal["replace", "append"] = "replace",
+        timestamp: When | None = None,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        entities: Sequence[str] | None = None,
+        user: str | None = None,
+        authority: Authority | None = None,
+        type: FactType = "world",
+        wait: bool = True,
+    ) -> Retained:
+        """Keep a text, a list of chat messages, or a list of items.
+
+        An item is a text, or a mapping that has `content` and may override the other arguments.
+        With `user`, the facts are that user's word. Without `wait`, vectors and extraction follow in the background.
+        """
+        shared: dict[str, Any] = {"context": context, "document_id": document_id, "update_mode": update_mode}
+        shared |= {"timestamp": timestamp, "tags": tags, "metadata": metadata, "entities": entities}
+        shared |= {"user": user, "authority": authority, "type": type}
+        parts: Sequence[Any] = content if isinstance(content, list | tuple) else [content]
+        if are_messages(parts):
+            parts = [[dict(message) for message in parts]]
+        given = (dict(each) if isinstance(each, Mapping) else {"content": each} for each in parts)
+        return self._retain([Item.parse(shared | each) for each in given], wait)
+
+    def _retain(self, items: list[Item], wait: bool, operation: str | None = None) -> Retained:
+        ctx = self._context()
+        kept = retain.retain(ctx, items, wait=wait, operation=operation)
+        if not (wait and kept.operation_id and retain.extracts(ctx)):
+            return kept
+        self._engine.drain(bank=ctx.bank, keys={f"extract:{kept.operation_id}"})
+        with ctx.read() as conn:
+            job = operations.get(conn, ctx.bank, kept.operation_id)
+        if job.status == "completed":
+            return kept.model_copy(update={"tier": "llm", "facts": kept.facts + job.counts.get("facts", 0)})
+        notice = (
+            f"Extraction {'failed' if job.status == 'failed' else 'is not done'}: {job.error_message or job.status}"
+        )
+        return kept.model_copy(update={"notice": notice})
+
+    def retain_file(
+        self, /, file: str | os.PathLike[str] | IO[bytes], *, encoding: str = "utf-8", **options: Any
+    ) -> Retained:
+        """Keep a text, Markdown, HTML, PDF or DOCX file. `options` are those of `retain`.
+
+        A path is its `document_id` by default, so a file that has changed replaces its old self.
+        """
+        if not isinstance(file, str | os.PathLike):
+            return self.retain(files.read(str(getattr(file, "name", "the file")), file.read(), encoding), **options)
+        text = files.load(Path(file), encoding)
+        options["document_id"] = options.get("document_id") or Path(file).as_posix()
+        return self.retain(text, **options)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        budget: Budget = "mid",
+        max_tokens: int = 4096,
+        limit: int | None = None,
+        types: Sequence[str] | None = None,
+        tags: Sequence[str] | None = None,
+        tags_match: TagsMatch = "any",
+        tag_groups: Sequence[Mapping[str, Any]] | None = None,
+        query_timestamp: When | None = None,
+        temporal_window: Mapping[str, When] | None = None,
+        min_scores: Mapping[str, float] | None = None,
+        trace: bool = False,
+    ) -> Recalled:
+        """The facts closest to `query`, best first, up to `max_tokens` of text. It sees every user's facts.
+
+        `query_timestamp` is the "now" for the query's dates. With `trace`, the result says what each arm gave.
+        """
+        asked: dict[str, Any] = {"query": query, "budget": budget, "max_tokens": max_tokens, "limit": limit}
+        asked |= {"types": types, "tags": tags, "tags_match": tags_match, "tag_groups": tag_groups, "trace": trace}
+        asked |= {"query_timestamp": query_timestamp, "temporal_window": temporal_window, "min_scores": min_scores}
+        return recall.recall(self._context(), Query.parse(asked))
+
+    def facts(
+        self,
+        q: str | None = None,
+        *,
+        type: str | None = None,
+        state: Literal["valid", "invalidated"] = "valid",
+        document_id: str | None = None,
+        entity: str | None = None,
+        tags: Sequence[str] | None = None,
+        tags_match: TagsMatch = "any",
+        limit: int = 100,
+        offset: int = 0,
+    ) -> Page[Fact]:
+        """Facts, the latest first. `q` is a text that they must hold."""
+        asked = {"q": q, "type": type, "state": state, "document_id": document_id, "entity_id": entity}
+        listing = FactListing.parse({**asked, "tags": tags, "tags_match": tags_match, "limit": limit, "offset": offset})
+        return browsing.list_facts(self._context(), listing)
+
+    def fact(self, fact_id: str) -> Fact:
+        """One fact, valid or not."""
+        return browsing.get_fact(self._context(), clean(fact_id))
+
+    def edit_fact(
+        self,
+        fact_id: str,
+        *,
+        text: str | None = None,
+        context: str | None = None,
+        mentioned_at: When | None = None,
+        occurred_start: When | None = None,
+        occurred_end: When | None = None,
+        type: FactType | None = None,
+        entities: Sequence[str] | None = None,
+        state: Literal["valid", "invalidated"] | None = None,
+        reason: str | None = None,
+    ) -> Fact:
+        """Correct a fact, or set it aside with `state="invalidated"`. Its document stays as it was."""
+        given: dict[str, Any] = {"text": text, "context": context, "type": type, "entities": entities, "state": state}
+        given |= {"mentioned_at": mentioned_at, "occurred_start": occurred_start, "occurred_end": occurred_end}
+        return editing.edit(self._context(), clean(fact_id), editing.Edit.parse(given | {"reason": reason}))
+
+    def entities(self, q: str | None = None, *, limit: int = 100, offset: int = 0) -> Page[Entity]:
+        """The names and identifiers in facts, the most common first."""
+        return browsing.list_entities(self._context(), Listing.parse({"q": q, "limit": limit, "offset": offset}))
+
+    def tags(self, q: str | None = None, *, limit: int = 100, offset: int = 0) -> Page[Tag]:
+        """The tags on facts, the most common first. In `q`, a star stands for any text."""
+        return browsing.list_tags(self._context(), Listing.parse({"q": q, "limit": limit, "offset": offset}))
+
+    def documents(
+        self,
+        q: str | None = None,
+        *,
+        tags: Sequence[str] | None = None,
+        tags_match: TagsMatch = "any_strict",
+        limit: int = 100,
+        offset: int = 0,
+    ) -> Page[Document]:
+        """Documents, the latest first. `q` is a text that their id or content must hold."""
+        asked = {"q": q, "tags": tags, "tags_match": tags_match, "limit": limit, "offset": offset}
+        return documents.page(self._context(), DocumentListing.parse(asked))
+
+    def document(self, document_id: str) -> Document:
+        """A document as it was retained."""
+        return documents.get(self._context(), clean(document_id))
+
+    def retag(self, document_id: str, tags: Sequence[str]) -> Document:
+        """Replace the tags of a document and its facts."""
+        return documents.retag(self._context(), clean(document_id), documents.Tags.parse({"tags": tags}))
+
+    def reprocess(self, document_id: str) -> str:
+        """Have the extractor read a document again, in the background. Returns the operation's id."""
+        return documents.reprocess(self._context(), clean(document_id))
+
+    def erase(self, *, user: str | None = None, document_id: str | None = None) -> dict[str, int]:
+        """Erase a user or a document, and all that came from it. Returns how many of each record went."""
+        named = [name for name in (user, document_id) if name is not None]
+        if len(named) != 1 or not str(named[0]).strip():
+            raise InvalidInput("Name one user or one document to erase.")
+        ctx, name = self._context(), clean(str(named[0]))
+        if user is None:
+            return documents.erase(ctx, name)
+        with ctx.write() as conn:
+            return dict(provenance.erase(ctx.db, conn, ctx.bank, "user", ctx.defense.spellings(name)))

@@ -1,0 +1,1 @@
+"""Other programs that a bank can be filled from, or joined to."""

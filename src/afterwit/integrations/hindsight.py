@@ -1,0 +1,174 @@
+"""Moves a bank over from a Vectorize Hindsight server. It only reads there."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from afterwit.bank import Bank
+from afterwit.errors import InvalidInput, NotFound, Unavailable
+from afterwit.records import Result
+from afterwit.store.config import Config
+from afterwit.text.unicode import shorten
+
+if TYPE_CHECKING:
+    import httpx2
+
+Record = dict[str, Any]
+
+_FOREIGN = (
+    *("retain_", "reflect_", "recall_", "consolidation_", "mental_model_", "knowledge_page_", "observation", "llm_"),
+    *("entit", "mcp_", "audit_log_", "store_document_text", "max_observations_", "default_observation_"),
+    *("enable_observations", "enable_auto_consolidation"),
+)
+
+
+class Imported(Result):
+    """`facts` counts the new ones. `warnings` name what was not carried over."""
+
+    documents: int
+    facts: int
+    warnings: list[str]
+
+
+def is_foreign(setting: str) -> bool:
+    """Whether it is one of Hindsight's settings, for a mechanism that is not here."""
+    return setting not in Config.model_fields and setting.startswith(_FOREIGN)
+
+
+def import_hindsight(
+    bank: Bank,
+    url: str,
+    *,
+    source: str | None = None,
+    api_key: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Imported:
+    """Copy the bank `source`, or the one of this bank's name, from the Hindsight server at `url`.
+
+    Run it again to go on after a failure, or to bring over what has changed.
+    """
+    import httpx2
+
+    if not url.startswith(("http://", "https://")):
+        raise InvalidInput(f"Give the server's address with its scheme, as in http://localhost:8888, and not {url!r}.")
+    headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
+    base = f"{url.rstrip('/')}/v1/default/banks/{quote(source or bank.name, safe='')}"
+    with httpx2.Client(headers=headers, timeout=120) as client:
+        try:
+            return _Import(bank, client, base).run(progress or (lambda done, total: None))
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unavailable(f"Cannot read from Hindsight: {shorten(str(error), 200)}") from None
+
+
+class _Import:
+    def __init__(self, bank: Bank, client: "httpx2.Client", base: str) -> None:
+        self._bank, self._client, self._base = bank, client, base
+        self._counts: Counter[str] = Counter()
+        self._warnings: list[str] = []
+
+    def _get(self, path: str, **query: Any) -> Any:
+        reply = self._client.get(self._base + path, params=query)
+        if reply.status_code in (401, 403):
+            raise InvalidInput("Hindsight refused the key. Give its API key.")
+        if reply.status_code == 404:
+            raise NotFound(f"Hindsight has nothing at {reply.url.path}. Check the address and the bank's name.")
+        try:
+            return reply.raise_for_status().json()
+        except ValueError:
+            raise InvalidInput("The reply is not JSON. Give the address of Hindsight's API, not its console.") from None
+
+    def _all(self, path: str, **query: Any) -> Iterator[Record]:
+        offset = 0
+        while items := (page := self._get(path, limit=100, offset=offset, **query))["items"]:
+            yield from items
+            if (offset := offset + len(items)) >= page["total"]:
+                return
+
+    def run(self, progress: Callable[[int, int], None]) -> Imported:
+        names = [document["id"] for document in self._all("/documents")]
+        self._settings()  # first, so that Memory Defense holds for what follows
+        memories: dict[str | None, list[Record]] = {}
+        listed = (each for state in ("valid", "invalidated") for each in self._all("/memories/list", state=state))
+        for memory in {each["id"]: each for each in listed}.values():
+            if memory.get("fact_type") != "observation":  # those are derived again here
+                memories.setdefault(memory.get("document_id"), []).append(memory)
+        for done, name in enumerate(reversed(names), 1):
+            self._document(name, memories.pop(name, []))
+            progress(done, len(names))
+        for memory in (each for rest in memories.values() for each in rest if _valid(each)):
+            self._keep(f"memory-{memory['id']}", [_item(memory, memory["text"])])
+        return Imported(documents=self._counts["documents"], facts=self._counts["facts"], warnings=self._warnings)
+
+    def _settings(self) -> None:
+        try:
+            theirs = self._get("/config").get("overrides") or {}
+        except NotFound:  # a server can turn that route off
+            self._warnings.append("The bank's settings could not be read.")
+            return
+        for name, value in theirs.items():
+            try:
+                self._bank.configure(**{name: value})
+            except InvalidInput as error:
+                if name == "memory_defense":
+                    self._bank.configure(memory_defense="redact")
+                self._warnings.append(f"The setting {name} was left out" + ("." if is_foreign(name) else f": {error}"))
+
+    def _document(self, name: str, memories: list[Record]) -> None:
+        path = f"/documents/{quote(name, safe='')}"
+        document = self._get(path)
+        if text := document.get("original_text") or "":
+            items = self._parts(path, document, text, memories)
+        else:  # a bank may keep no text
+            items = [_item(memory, memory["text"]) for memory in memories if _valid(memory)]
+        if not self._keep(name, items) or not text:
+            return
+        for memory in memories:
+            if not _valid(memory):
+                self._set_aside(name, memory)
+            elif memory.get("edited_at"):  # a person wrote it, so the document does not say it
+                self._keep(f"memory-{memory['id']}", [_item(memory, memory["text"])])
+                self._warnings.append(
+                    f"{name} holds the old wording of a memory that was edited: {shorten(memory['text'], 80)}"
+                )
+
+    def _parts(self, path: str, document: Record, text: str, memories: list[Record]) -> list[Record]:
+        """Items that were sent under one id each had their own time and metadata, which only memories still show."""
+        whole = {"tags": document.get("tags"), "metadata": document.get("document_metadata")}
+        whole |= {"mentioned_at": document.get("created_at")}
+        by_chunk = {memory.get("chunk_id"): memory for memory in memories}
+        starts, at = {0: next(iter(memories), whole)}, 0
+        if len({str(_item(memory, "")) for memory in by_chunk.values()}) > 1:
+            for chunk in sorted(self._all(f"{path}/chunks"), key=lambda chunk: chunk["chunk_index"]):
+                if (found := text.find(chunk["chunk_text"], at)) >= 0 and chunk["chunk_id"] in by_chunk:
+                    at = found + len(chunk["chunk_text"])
+                    line = text.rfind("\n", 0, found) + 1
+                    if not text[line:found].strip():
+                        starts[line if text[:line].strip() else 0] = by_chunk[chunk["chunk_id"]]
+        ends = [*(start - 1 for start in list(starts)[1:]), len(text)]
+        return [_item(memory, text[start:end]) for (start, memory), end in zip(starts.items(), ends, strict=True)]
+
+    def _keep(self, name: str, items: list[Record]) -> bool:
+        try:
+            self._counts["facts"] += self._bank.retain(items, document_id=name).facts if items else 0
+        except InvalidInput as error:
+            self._warnings.append(f"{name} was left out: {error}")
+            return False
+        self._counts["documents"] += bool(items)
+        return bool(items)
+
+    def _set_aside(self, name: str, memory: Record) -> None:
+        same = [fact for fact in self._bank.facts(document_id=name, limit=10_000) if fact.text in memory["text"]]
+        for fact in same:
+            self._bank.edit_fact(fact.id, state="invalidated", reason=memory.get("invalidation_reason"))
+        if not same and not self._bank.facts(document_id=name, state="invalidated", limit=0).total:
+            self._warnings.append(f"{name} may still say what was invalidated: {shorten(memory['text'], 80)}")
+
+
+def _valid(memory: Record) -> bool:
+    return memory.get("state") != "invalidated"
+
+
+def _item(memory: Record, content: str) -> Record:
+    said = {"timestamp": memory.get("mentioned_at") or "unset", "context": memory.get("context") or None}
+    return {"content": content, "tags": memory.get("tags"), "metadata": memory.get("metadata"), **said}

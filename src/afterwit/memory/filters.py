@@ -1,0 +1,98 @@
+"""Which facts a call may see: by their tags, and by whom they are private to."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+from sqlalchemy import Connection, select
+
+from afterwit.context import Context
+from afterwit.memory.facts import CONVERSATION_TAG, USER_TAG
+from afterwit.records import Input, Name
+from afterwit.store import postings, schema
+from afterwit.store.index import Mask, Snapshot
+
+TagsMatch = Literal["any", "all", "any_strict", "all_strict", "exact"]
+
+
+class TagGroup(Input):
+    """Tags to match, or one of `and`, `or` and `not` over other groups."""
+
+    tags: list[Name] | None = Field(None, max_length=200)
+    match: TagsMatch = "any_strict"
+    resolve: Literal["exact", "fuzzy"] = "exact"
+    every: list["TagGroup"] | None = Field(None, alias="and")
+    some: list["TagGroup"] | None = Field(None, alias="or")
+    without: "TagGroup | None" = Field(None, alias="not")
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if sum(part is not None for part in (self.tags, self.every, self.some, self.without)) != 1:
+            raise ValueError("a tag group has exactly one of tags, and, or and not")
+        return self
+
+
+class Tagged(Input):
+    tags: list[Name] = Field([], max_length=200)
+    tags_match: TagsMatch = "any"
+    tag_groups: list[TagGroup] = Field([], max_length=200)
+
+
+def holding(conn: Connection, snapshot: Snapshot, terms: Iterable[str]) -> Mask:
+    """The facts that have any of these terms."""
+    mask = np.zeros(len(snapshot) + 1, np.bool_)
+    for slots, _ in snapshot.postings(conn, terms).values():
+        mask[slots] = True
+    return mask[:-1]
+
+
+def visible(ctx: Context, conn: Connection, snapshot: Snapshot, user: str | None, conversation: str | None) -> Mask:
+    """Shared facts, and the private ones of this user or conversation. The app's own answers support nothing."""
+    named = [(USER_TAG, user), (CONVERSATION_TAG, conversation)]
+    own = [postings.OWNER + prefix + each for prefix, name in named if name for each in ctx.defense.spellings(name)]
+    return np.asarray((~snapshot["private"] | holding(conn, snapshot, own)) & ~snapshot.coded("role", ["assistant"]))
+
+
+def tagged(ctx: Context, conn: Connection, snapshot: Snapshot, wanted: Tagged) -> Mask:
+    def matching(group: TagGroup) -> Mask:
+        if group.without:
+            return ~matching(group.without)
+        if group.tags is None:
+            masks = [matching(each) for each in group.every or group.some or []]
+            if group.some is None:
+                return np.asarray(np.logical_and.reduce([np.ones(len(snapshot), np.bool_), *masks]))
+            return np.asarray(np.logical_or.reduce([np.zeros(len(snapshot), np.bool_), *masks]))
+        tags = set(_closest(conn, snapshot, group.tags) if group.resolve == "fuzzy" else group.tags)
+        held = np.zeros(len(snapshot), np.int32)
+        for tag in tags:
+            held += holding(conn, snapshot, [postings.TAG + each for each in ctx.defense.spellings(tag)])
+        return matches(held, snapshot["tag_count"], len(tags), group.match)
+
+    return matching(TagGroup(every=[TagGroup(tags=wanted.tags, match=wanted.tags_match), *wanted.tag_groups]))
+
+
+def matches(held: NDArray[np.int32], total: NDArray[np.int32], wanted: int, mode: TagsMatch) -> Mask:
+    """For records that have `total` tags, and `held` of the `wanted` ones."""
+    if mode == "exact":
+        return np.asarray((held == wanted) & (total == wanted))
+    found = held >= (min(1, wanted) if mode.startswith("any") else wanted)
+    return np.asarray(found if mode.endswith("strict") else found | (total == 0))
+
+
+def _closest(conn: Connection, snapshot: Snapshot, tags: list[str]) -> list[str]:
+    """A misspelt tag's likely meaning. A name or a number that differs is another one, and never a slip."""
+    term = schema.postings.c.term
+    stored = select(term).where(schema.postings.c.bank == snapshot.bank, postings.marked(postings.TAG)).distinct()
+    known = [each[1:] for each in conn.scalars(stored)]
+
+    def closest(tag: str) -> str:
+        if tag in known or tag.startswith((USER_TAG, CONVERSATION_TAG)):
+            return tag
+        alike = {each.casefold(): each for each in known if re.findall(r"\d+", each) == re.findall(r"\d+", tag)}
+        return next((alike[each] for each in difflib.get_close_matches(tag.casefold(), alike, 1, 0.8)), tag)
+
+    return [closest(tag) for tag in tags]

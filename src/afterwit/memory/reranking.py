@@ -1,0 +1,44 @@
+"""The cross-encoder's second look at the best finds."""
+
+import numpy as np
+from sqlalchemy import select
+
+from afterwit.context import Context
+from afterwit.errors import Unavailable
+from afterwit.memory.facts import searchable
+from afterwit.memory.search import Found
+from afterwit.models.reranker import shared_reranker
+from afterwit.store.schema import facts
+from afterwit.text.unicode import han_count
+
+_TOP = 30
+_WEIGHT = 0.35
+_ENGLISH_ONLY = "The reranker reads only English, so it did not judge Chinese. Set AFTERWIT_RERANKER to one that can."
+
+
+def rerank(ctx: Context, found: Found, query: str) -> str | None:
+    """Blend in its scores. Returns why not, if it could not."""
+    lazy, slots = shared_reranker(ctx.settings), found.slots[:_TOP]
+    if not len(slots) or not (model := lazy.get()):
+        return lazy.problem if len(slots) else None
+    ids = found.snapshot["id"][slots].tolist()
+    with ctx.read() as conn:
+        rows = conn.execute(select(facts).where(facts.c.id.in_(ids)))
+        known = {row.id: row.text if row.position else searchable(row.text, row.context, row.section) for row in rows}
+    texts = [known.get(fact, "") for fact in ids]
+    judged = [place for place, text in enumerate(texts) if model.multilingual or not han_count(query + text)]
+    if judged:
+        try:
+            odds = model.score(query, [texts[place] for place in judged])
+        except Unavailable as error:
+            return lazy.rest(error)
+        found.reranked = dict(
+            zip(slots[judged].tolist(), (1 / (1 + np.exp(-odds.clip(-30, 30)))).tolist(), strict=True)
+        )
+        gains = np.zeros(len(found.slots), np.float32)
+        gains[judged] = (odds - odds.min()) * _WEIGHT
+        # What it could not read keeps its place among the others.
+        unread = np.setdiff1d(np.arange(len(slots)), judged)
+        gains[unread] = np.sort(gains[judged])[::-1][np.minimum(unread, len(judged) - 1)]
+        found.add("reranker", gains)
+    return None if len(judged) == len(slots) else _ENGLISH_ONLY

@@ -1,0 +1,55 @@
+"""Vectorize Hindsight's routes that we lack. Each answers 501, which a client can tell from a missing record."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse
+
+from afterwit.server.routing import BANK
+
+# Each stands for every route under it, too.
+PATHS = (
+    "B/aliases",
+    "B/attachments",
+    "B/audit-logs",
+    "B/background",
+    "B/clone",
+    "B/consolidate",
+    "B/consolidation",
+    "B/consolidation-strategies",
+    "B/directives",
+    "B/document-transfer",
+    "B/documents/{id}/history",
+    "B/entities/{id}/regenerate",
+    "B/export",
+    "B/graph",
+    "B/health/llm",
+    "B/import",
+    "B/knowledge-base",
+    "B/llm-requests",
+    "B/memories/dry-run-extract",
+    "B/memories/{id}/history",
+    "B/memories/{id}/observations",
+    "B/mental-models",
+    "B/observations",
+    "B/profile",
+    "B/prompts",
+    "B/reflect",
+    "B/stats/memories-timeseries",
+    "B/transfer",
+    "B/webhooks",
+    "/metrics",
+    "/v1/bank-template-schema",
+    "/v1/default/files",
+)
+
+routes = APIRouter(include_in_schema=False)
+
+
+async def _lacking(request: Request) -> JSONResponse:
+    return JSONResponse({"detail": f"Afterwit does not implement {request.method} {request.scope['path']}."}, 501)
+
+
+for path in PATHS:
+    for below in ("", "/{rest:path}"):
+        routes.add_api_route(
+            path.replace("B", BANK) + below, _lacking, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]
+        )

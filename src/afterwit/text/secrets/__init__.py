@@ -1,0 +1,69 @@
+"""Finds secrets and personal data in a text, also where they touch Chinese characters."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from afterwit.text.secrets.kinds import CREDENTIALS
+from afterwit.text.secrets.personal import PERSONAL
+from afterwit.text.unicode import plain
+
+KINDS = (*CREDENTIALS, *PERSONAL)
+_ALREADY = re.compile(r"\[REDACTED:\w+\](?:#[0-9a-f]{16})?")
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+@cache
+def _built_in(kind: str) -> re.Pattern[str]:
+    # Not \b, which sees no boundary beside a Chinese character. A \n in JSON is one too.
+    pattern = CREDENTIALS[kind] if kind in CREDENTIALS else PERSONAL[kind][0]
+    fresh = "" if kind == "private_key" else r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+    return re.compile(f"{fresh}(?:{pattern})", re.ASCII)
+
+
+@lru_cache(maxsize=1000)
+def own_pattern(pattern: str) -> Any:
+    """In RE2, whose time is linear whatever the pattern."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise ValueError(f"RE2 cannot read it: {cause}") from None
+
+
+def _matches(text: str, kinds: Collection[str], own: Mapping[str, str]) -> Iterator[Secret]:
+    narrow = plain(text)
+    for kind in KINDS:
+        for match in _built_in(kind).finditer(narrow):
+            if kind in CREDENTIALS or PERSONAL[kind][1](match):
+                start, end = match.span(1) if match.lastindex and not match.lastgroup else match.span()
+                yield Secret(start, end, kind if kind in kinds else "")
+    for kind, pattern in own.items():
+        yield from (Secret(match.start(), match.end(), kind) for match in own_pattern(pattern).finditer(text))
+
+
+def find(text: str, kinds: Collection[str] = KINDS, own: Mapping[str, str] | None = None) -> list[Secret]:
+    """In order, and not overlapping. What is of a kind that is not wanted is not taken for another built-in one."""
+    taken = bytearray(len(text))
+    for match in _ALREADY.finditer(text):
+        taken[match.start() : match.end()] = b"\1" * len(match[0])
+    found = []
+    for start, end, kind in _matches(text, kinds, own or {}):
+        if not kind or (kind in PERSONAL and any(taken[start:end])):
+            taken[start:end] = taken[start:end].replace(b"\0", b"\2") if not kind else taken[start:end]
+            continue
+        # Whatever of it is still uncovered, so that no part of a secret is left.
+        for free in re.finditer(b"[\0\2]+", bytes(taken[start:end])):
+            found.append(Secret(start + free.start(), start + free.end(), kind))
+        taken[start:end] = b"\1" * (end - start)
+    return sorted(found)

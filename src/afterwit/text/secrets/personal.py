@@ -1,0 +1,97 @@
+"""Personal data. A number counts by its check digit, by a shape that little else has, or by the words before it."""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+_ENDS = r"(?![A-Za-z\d]|[-.]\d)"
+_NUMBERED = r"(?:[ _]?(?:number|no\.?|#|号码?))?(?: is)?[ :：是为\"'=]{0,4}"
+_PHONE_CUE = re.compile(
+    r"(?:\b(?:tel|(?:tele|cell)?phone|mobile|cell|fax|desk|call(?:ed|ing|s)?|ring|dial|text|sms|whatsapp|answering"
+    r"|messages?|reach(?:ed)?|contact(?:ed)?|hotline|landline)(?![a-z])|电话|手机|座机|传真|致电|拨打|联系|热线)"
+    r"(?:(?!order|ticket|case|ref|订单|单号)[^\d.!?。]){0,24}$",
+    re.IGNORECASE,
+)
+_PHONE_LABEL = re.compile(r"[ -]{0,2}\(?(?:office|fax|mobile|cell|home|work)\b", re.IGNORECASE)
+_CARD_CUE = re.compile(r"(?:\b(?:card|cc|visa|maestro|amex)\b|卡)\D{0,24}$", re.IGNORECASE)
+_PLAINLY_A_PHONE = re.compile(
+    r"\+.{8,}|(?:(?:001|1)[-. ])?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}|(?:86[- ]?)?1[3-9]\d([- ]?)\d{4}\1\d{4}"
+    r"|0\d{2,3}-\d{7,8}|\(\d{2,5}\)[- ]?\d[-\d ]{5,}|0\d(?:[. ]\d\d){4}|0\d{2,4} \d{3,4} \d{3,4}"
+)
+_DATE = re.compile(r"\d{4}([-.])\d\d?\1\d\d?(?: \d\d)?|\d\d?([-.])\d\d?\2\d{4}|[12]\d{3}-[12]\d{3}")
+
+
+def _digits(text: str) -> list[int]:
+    return [int(each) for each in text if each.isdigit()]
+
+
+def _before(match: re.Match[str]) -> str:
+    return match.string[max(0, match.start() - 40) : match.start()]
+
+
+def _card(match: re.Match[str]) -> bool:
+    digits = _digits(match[0])[::-1]
+    luhn = (sum(digits[::2]) + sum(sum(divmod(each * 2, 10)) for each in digits[1::2])) % 10 == 0
+    # One number in ten passes by chance, so an order's or a timestamp's must not look like an issuer's.
+    issued = len(digits) >= 13 and re.match("[3-6]|2[2-7]|2131|1800", match[0])
+    return luhn and 12 <= len(digits) <= 19 and bool(issued or _CARD_CUE.search(_before(match)))
+
+
+def _iban(match: re.Match[str]) -> bool:
+    text = match[0].replace(" ", "")
+    return len(text) >= 15 and int("".join(str(int(each, 36)) for each in text[4:] + text[:4])) % 97 == 1
+
+
+def _chinese_id(match: re.Match[str]) -> bool:
+    total = sum(digit * 2 ** (17 - place) for place, digit in enumerate(_digits(match[0][:17])))
+    return "10X98765432"[total % 11] == match[0][-1].upper() or "身份证" in _before(match)
+
+
+def _ip_address(match: re.Match[str]) -> bool:
+    with suppress(ValueError):
+        address = ipaddress.ip_address(match[0])
+        version = re.search(r"(?i)(?:\bv|version|版本号?)[ :：]*$", _before(match))
+        return not (address.is_loopback or address.is_unspecified or version) and len(match[0]) >= 7
+    return False
+
+
+def _phone(match: re.Match[str]) -> bool:
+    number = match["number"]
+    if not 7 <= len(_digits(number)) <= 15 or _DATE.fullmatch(number) or re.fullmatch(r"\d+\.\d\d?", number):
+        return False
+    labelled = _PHONE_CUE.search(_before(match)) or _PHONE_LABEL.match(match.string, match.end())
+    return bool(labelled or _PLAINLY_A_PHONE.fullmatch(number))
+
+
+def _any(match: re.Match[str]) -> bool:
+    return True
+
+
+PERSONAL: dict[str, tuple[str, Callable[[re.Match[str]], bool]]] = {
+    "email": (r"(?<![._%+-])[A-Za-z0-9À-ɏ._%+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}(?![A-Za-z])", _any),
+    "iban": (
+        r"(?:[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?|[a-z]{2}\d\d[a-z\d]{11,30})(?![A-Za-z\d])",
+        _iban,
+    ),
+    "chinese_id": (r"[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx](?![A-Za-z\d])", _chinese_id),
+    "credit_card": (
+        rf"(?<![+.-])(?:\d{{12,19}}|\d{{4}}[- ]\d{{4,6}}[- ]\d{{4,5}}(?:[- ]\d{{4}}(?:[- ]\d{{3}})?)?){_ENDS}",
+        _card,
+    ),
+    "driver_license": (
+        rf"(?i:driv(?:er'?s?|ing) licen[cs]e|驾驶证|驾照){_NUMBERED}([A-Za-z]{{0,3}}\d[\d-]{{4,18}}[A-Za-z\d])",
+        _any,
+    ),
+    "passport": (rf"(?i:passport|护照){_NUMBERED}([A-Za-z]{{0,2}}\d{{6,9}}){_ENDS}", _any),
+    "us_ssn": (rf"(?<!-)(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_ENDS}", _any),
+    "ip_address": (
+        rf"(?<![.:])(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\.?\d)|(?:[0-9a-fA-F]{{0,4}}:){{2,7}}[0-9a-fA-F]{{1,4}}{_ENDS})",
+        _ip_address,
+    ),
+    "phone": (
+        r"(?<![+$€£¥#])(?<!\w[-.])(?P<number>(?:\+\d{1,3}[-. ]?)?(?:\(\d{1,5}\)[-. ]?)?\d(?:[-. ]?\d){5,14})"
+        rf"(?: ?(?:x|ext\.? ?)\d{{1,6}})?{_ENDS}",
+        _phone,
+    ),
+}
