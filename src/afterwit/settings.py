@@ -17,7 +17,7 @@ from pydantic_settings import (
 
 from afterwit.errors import InvalidInput
 
-Role = Literal["reviewer", "reviser", "extractor"]
+Role = Literal["reviewer", "reviser", "extractor", "answer"]
 
 
 class LLM(BaseModel):
@@ -66,6 +66,7 @@ class Settings(BaseSettings):
     reviewer: LLM = LLM()
     reviser: LLM = LLM()
     extractor: LLM = LLM()
+    answer: LLM = LLM()
 
     @classmethod
     def settings_customise_sources(

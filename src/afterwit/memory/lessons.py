@@ -36,7 +36,7 @@ def approve(
     if kind == "knowledge":
         about = {"question": question, "lesson": name} | ({"overrules": " ".join(overrules)} if overrules else {})
         item = Item(content=text, context=topic, metadata=about)
-        if draft := retain.prepare(ctx, conn, _document(name), [item]):
+        if draft := retain.prepare(ctx, conn, _document(name), [item], ctx.db.now()):
             document, new = retain.write(ctx, conn, draft)
             embedding.queue(ctx, conn, soon=False)
             sources.append((documents, document))

@@ -16,30 +16,30 @@ from afterwit.store.vectors import Space
 from afterwit.text.tokens import terms
 
 WEIGHTS = {
-    "words": 5.5,
-    "own_words": 0.5,
-    "meaning": 2.5,
-    "own_meaning": 0.3,
-    "reply": 1.5,
+    "words": 5.0,
+    "own_words": 0.4,
+    "meaning": 1.6,
+    "reply": 1.2,
     "speaker": 2.2,
-    "time": 5.0,
-    "dated": 1.5,
-    "links": 0.5,
-    "length": 1.2,
-    "asking": -0.6,
-    "opening": 1.1,
-    "related": 1.2,
-    "fusion": 1.0,
-    "note_words": 5.0,
-    "note_meaning": 5.0,
-    "note": 1.0,
+    "time": 4.6,
+    "dated": 1.9,
+    "links": 1.5,
+    "length": 1.9,
+    "asking": -0.5,
+    "opening": 1.2,
+    "closeness": 1.8,
+    "conversation": 1.3,
+    "fusion": 2.0,
+    "note_words": 4.0,
+    "note_meaning": 6.0,
+    "note": 3.0,
 }
 _REACH = 8
 _BEFORE, _AFTER = (np.float32(first) * np.float32(0.9) ** np.arange(_REACH, dtype=np.float32) for first in (0.7, 0.6))
 _ASKS_WHEN = re.compile(
     r"(?i)^\W*when\b|\b(?:what|which) (?:day|date|month|year)\b|how long ago|什么时候|何时|哪一?[天年]|几月|几号"
 )
-_RELATED_TO, _RELATED_AMONG = 5, 100
+_SECOND_LOOK = 150
 
 
 def signals(
@@ -84,7 +84,6 @@ def _turns(snapshot: Snapshot, slots: Slots, about: list[Term], meaning: Floats,
         "words": _share(near, about),
         "own_words": _share(own, about),
         "meaning": (meaning[window] * decay).max(axis=1),
-        "own_meaning": meaning[slots],
         "reply": meaning[before[:, 0]] * answers,
         "length": np.log1p(np.minimum(snapshot["term_count"][slots], 40)) / 3,
         "asking": snapshot["asks"][slots] == 2,
@@ -112,16 +111,21 @@ def _speakers(snapshot: Snapshot, asked: set[str]) -> list[str]:
     ]
 
 
-def related(space: Space, slots: Slots, scores: Floats, width: int) -> Floats:
-    """Likeness to the best turns, which word a subject as the speakers do, where the query may not."""
+def closeness(space: Space, slots: Slots, vector: Floats) -> Floats:
+    """Each turn's cosine against the others', since the semantic arm scores only its best."""
     found = np.zeros(len(slots), np.float32)
-    turn = space.snapshot["position"][slots[:_RELATED_AMONG]] > 0
-    if turn[:_RELATED_TO].any():
-        vectors = space.of(slots[:_RELATED_AMONG], width)
-        cosines = vectors @ (vectors[:_RELATED_TO] * turn[:_RELATED_TO, None]).sum(axis=0)
-        floor = np.quantile(cosines, 0.25)
-        found[: len(turn)] = np.where(turn, np.maximum(0, cosines - floor) / max(1e-6, cosines.max() - floor), 0.5)
-    return found * np.float32(WEIGHTS["related"])
+    turns = np.flatnonzero(space.snapshot["position"][slots[:_SECOND_LOOK]] > 0)
+    if len(turns):
+        cosines = space.of(slots[turns], len(vector)) @ vector
+        found[turns] = np.maximum(0, (cosines - cosines.mean()) / max(0.1, cosines.std()) + 2) / 4
+    return found * np.float32(WEIGHTS["closeness"])
+
+
+def conversation(snapshot: Snapshot, slots: Slots, scores: Floats) -> Floats:
+    """A turn gains from the best in its document, since a subject runs through a conversation. `scores` descend."""
+    _, first, group = np.unique(snapshot["document"][slots], return_index=True, return_inverse=True)
+    gains = np.maximum(0, 1 + (scores[first[group]] - scores[0]) / 8) * (snapshot["position"][slots] > 0)
+    return np.asarray(gains * WEIGHTS["conversation"], np.float32)
 
 
 def final(scores: Floats) -> Floats:

@@ -8,12 +8,30 @@ from afterwit.errors import Unavailable
 from afterwit.memory.facts import searchable
 from afterwit.memory.search import Found
 from afterwit.models.reranker import shared_reranker
+from afterwit.store.index import Slots, Snapshot
 from afterwit.store.schema import facts
 from afterwit.text.unicode import han_count
 
 _TOP = 30
-_WEIGHT = 0.35
+_WEIGHT = 0.45
 _ENGLISH_ONLY = "The reranker reads only English, so it did not judge Chinese. Set AFTERWIT_RERANKER to one that can."
+
+
+def _texts(ctx: Context, snapshot: Snapshot, slots: Slots) -> list[str]:
+    """A turn is read after the end of the question that it answers, and before the start of its reply."""
+    usable = np.append(np.where(snapshot.valid, snapshot["id"], 0), 0)
+    asking = usable * (np.append(snapshot["asks"], 0) > 0)
+    ids = np.stack([asking[snapshot.turns[0][slots]], usable[slots], usable[snapshot.turns[1][slots]]], axis=1)
+    with ctx.read() as conn:
+        wanted = select(*facts.c["id", "text", "context", "section", "position"]).where(
+            facts.c.id.in_(ids.ravel().tolist())
+        )
+        known = {
+            row.id: row.text if row.position else searchable(row.text, row.context, row.section)
+            for row in conn.execute(wanted)
+        }
+    parts = ([known.get(fact, "") for fact in three] for three in ids.tolist())
+    return [f"{before[-120:]} {own} {after[:80]}".strip() for before, own, after in parts]
 
 
 def rerank(ctx: Context, found: Found, query: str) -> str | None:
@@ -21,15 +39,11 @@ def rerank(ctx: Context, found: Found, query: str) -> str | None:
     lazy, slots = shared_reranker(ctx.settings), found.slots[:_TOP]
     if not len(slots) or not (model := lazy.get()):
         return lazy.problem if len(slots) else None
-    ids = found.snapshot["id"][slots].tolist()
-    with ctx.read() as conn:
-        rows = conn.execute(select(facts).where(facts.c.id.in_(ids)))
-        known = {row.id: row.text if row.position else searchable(row.text, row.context, row.section) for row in rows}
-    texts = [known.get(fact, "") for fact in ids]
+    texts = _texts(ctx, found.snapshot, slots)
     judged = [place for place, text in enumerate(texts) if model.multilingual or not han_count(query + text)]
     if judged:
         try:
-            odds = model.score(query, [texts[place] for place in judged])
+            odds = model.score(query, [ctx.defense.text(texts[place]) for place in judged])
         except Unavailable as error:
             return lazy.rest(error)
         found.reranked = dict(

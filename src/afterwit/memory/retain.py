@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -55,7 +56,10 @@ def retain(ctx: Context, items: list[Item], *, wait: bool = True, operation: str
         # Named by its content, so that sending it again costs nothing.
         grouped.setdefault(item.document_id or digest(item.model_dump())[:16], []).append(item)
     with ctx.read() as conn:
-        drafts = [draft for name, parts in grouped.items() if (draft := prepare(ctx, conn, name, parts, operation))]
+        now = ctx.db.now()  # one for all, so that no item is newer for its place in the list
+        drafts = [
+            draft for name, parts in grouped.items() if (draft := prepare(ctx, conn, name, parts, now, operation))
+        ]
     new: list[int] = []
     if drafts or not wait:
         with ctx.write() as conn:
@@ -102,7 +106,9 @@ def _queue(
     return ctx.enqueue(conn, kind, name, name=name, documents=written, items=items)
 
 
-def prepare(ctx: Context, conn: Connection, name: str, items: list[Item], operation: str | None = None) -> Draft | None:
+def prepare(
+    ctx: Context, conn: Connection, name: str, items: list[Item], now: datetime, operation: str | None = None
+) -> Draft | None:
     """None if this is the document's latest write, sent again."""
     appends = items[0].update_mode == "append"
     fingerprint = digest([item.model_dump() for item in items], appends and operation)
@@ -115,7 +121,7 @@ def prepare(ctx: Context, conn: Connection, name: str, items: list[Item], operat
     undated: set[str] = set()
     before: Row | None = None
     for passage in passages:
-        row = _row(ctx, name, passage)
+        row = _row(ctx, name, passage, now)
         # A repeat adds nothing, unless it answers another question.
         answers = before["digest"] if before and before["asks"] == 2 and row["position"] else None
         if (
@@ -140,9 +146,9 @@ def _last_turns(conn: Connection, document: int) -> list[Any]:
     )
 
 
-def _row(ctx: Context, document: str, passage: Passage) -> Row:
+def _row(ctx: Context, document: str, passage: Passage, now: datetime) -> Row:
     item, turn, zone = passage.item, passage.turn, ctx.config.zone
-    when = turn.time or item.timestamp or ctx.db.now()
+    when = turn.time or item.timestamp or now
     said_at = None if isinstance(when, str) else times.in_utc(when, zone)
     authority = {"user": "user", "tool": "user", "assistant": "app"}.get(turn.role or "", item.whose)
     same = {

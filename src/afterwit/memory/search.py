@@ -111,7 +111,9 @@ def find(ctx: Context, conn: Connection, snapshot: Snapshot, allowed: Mask, sear
     found.scores = np.sum(list(found.signals.values()), axis=0)
     found.take(np.lexsort((-found.slots, -found.scores)))
     if search.budget != "low" and search.vector is not None and len(found.slots):
-        found.add("related", ranking.related(space, found.slots, found.scores, len(search.vector)))
+        found.add("closeness", ranking.closeness(space, found.slots, search.vector))
+    if config.enable_graph_retrieval and len(found.slots):
+        found.add("conversation", ranking.conversation(snapshot, found.slots, found.scores))
     return found
 
 

@@ -52,7 +52,7 @@ def create(wit: Afterwit) -> FastAPI:
 
     @app.get("/health/live", tags=["upkeep"])
     async def live() -> dict[str, Any]:
-        """200 while the process runs. It needs no key."""
+        """200 while the process runs."""
         return {"status": "alive", "version": __version__, "uptime_seconds": time.monotonic() - started}
 
     @app.get("/health/ready", include_in_schema=False)

@@ -14,7 +14,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from afterwit.server import names
 from afterwit.settings import Settings
 
-_OPEN = ("/health", "/health/live", "/health/ready")
 _NEEDS_KEY = "Set AFTERWIT_API_KEY to serve other addresses and sites."
 
 
@@ -54,7 +53,7 @@ class Guard:
         if self._key is None:
             if foreign := _foreign(headers):
                 return JSONResponse({"detail": f"The {foreign} header is not this machine's. {_NEEDS_KEY}"}, 403)
-        elif scope["path"] not in _OPEN and not hmac.compare_digest(_given_key(scope, headers), self._key):
+        elif scope["path"] != "/health" and not hmac.compare_digest(_given_key(scope, headers), self._key):
             scheme = 'Basic realm="Afterwit"' if scope["path"] == "/docs" else "Bearer"
             detail = "Send the API key as 'Authorization: Bearer KEY'."
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": scheme})

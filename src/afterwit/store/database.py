@@ -3,8 +3,9 @@
 import json
 import secrets
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -71,7 +72,15 @@ class Database:
             with self.write() as conn:
                 migrations.upgrade(conn)
         if not self.postgres:
-            self.maintain("PRAGMA journal_mode=WAL")
+            self._use_wal()
+
+    def _use_wal(self) -> None:
+        # SQLite does not wait for this lock, and processes that start together all want it.
+        for _ in range(100):
+            with suppress(Unavailable):
+                return self.maintain("PRAGMA journal_mode=WAL")
+            time.sleep(0.05)
+        return self.maintain("PRAGMA journal_mode=WAL")
 
     def now(self) -> datetime:
         """The time by the database's clock, on which every node agrees."""

@@ -23,7 +23,7 @@ Floats = NDArray[np.float32]
 
 _MOST_FACTS = 500_000  # over all banks; those used least lately are dropped
 _MOST_TERMS = 20_000
-_COLUMNS: dict[str, Any] = {"id": np.int64, "previous": np.int64, "passage": np.int64, "version": np.int64}
+_COLUMNS: dict[str, Any] = dict.fromkeys(("id", "document", "previous", "passage", "version"), np.int64)
 _COLUMNS |= dict.fromkeys(
     ("position", "asks", "term_count", "token_count", "tag_count", "speaker", "role", "type"), np.int32
 )

@@ -15,6 +15,7 @@ from afterwit.text.dates.periods import Days, Grain, Period
 _MARKS = {grain: chr(0xE000 + index) for index, grain in enumerate(get_args(Grain))}
 _FIRST, _MOST = 0xE100, 0x1000
 _PRIVATE = re.compile("[\ue000-\uf8ff]")
+_RECURS = re.compile(r"(?i)(?:\b(?:every(?: other)?|each) |每[个逢]?|每[年月周]的?)$")  # a habit has no date
 _TOKEN = re.compile("[\ue000-\ue0ff](.)")
 
 
@@ -80,8 +81,10 @@ class Reading:
 
     def results(self) -> list[Days]:
         found = []
-        for index in _TOKEN.findall(self.text):
-            period = self.periods[ord(index) - _FIRST]
+        for token in _TOKEN.finditer(self.text):
+            period = self.periods[ord(token[1]) - _FIRST]
+            if _RECURS.search(self.text[: token.start()]):
+                continue
             with suppress(ValueError, OverflowError):
                 days = self.settle(period)
                 found += [days] if not period.weak and days.start < days.end else []
