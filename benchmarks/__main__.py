@@ -15,6 +15,7 @@ BENCHMARKS = {
     "recall": True,
     "arms": True,
     "scale": True,
+    "beliefs": False,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks with no LLM.")

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from afterwit.gate.result import GateResult
     from afterwit.inbox.questions import Question
     from afterwit.integrations.hindsight import import_hindsight
+    from afterwit.memory.beliefs.observations import Observation
     from afterwit.memory.facts import Fact
     from afterwit.memory.guidance import Guidance
     from afterwit.memory.lessons import Lesson
+    from afterwit.memory.mental.models import MentalModel
     from afterwit.review.report import Report
     from afterwit.review.result import Finding, Review
     from afterwit.traces.record import Step, Trace
@@ -36,7 +38,9 @@ __all__ = [
     "Guidance",
     "InvalidInput",
     "Lesson",
+    "MentalModel",
     "NotFound",
+    "Observation",
     "Question",
     "Report",
     "Review",
@@ -53,6 +57,8 @@ _HOMES = {
     "gate.result": ("GateResult",),
     "inbox.questions": ("Question",),
     "integrations.hindsight": ("import_hindsight",),
+    "memory.beliefs.observations": ("Observation",),
+    "memory.mental.models": ("MentalModel",),
     "memory.facts": ("Fact",),
     "memory.guidance": ("Guidance",),
     "memory.lessons": ("Lesson",),

@@ -8,7 +8,10 @@ from functools import partial
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
+from afterwit.inbox import conflicts
 from afterwit.memory import embedding, extraction
+from afterwit.memory.beliefs import consolidation, reconciling
+from afterwit.memory.mental import refreshing
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
 from afterwit.review import clusters
@@ -26,9 +29,15 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "retain": embedding.run_retain,
     "extract": extraction.run,
     "embed": embedding.run,
+    "consolidate": consolidation.run,
+    "reconcile": reconciling.run,
+    "dispute": conflicts.run,
+    "survey": refreshing.survey,
+    "schedule": refreshing.on_schedule,
+    "refresh": refreshing.refresh,
     "purge": lambda ctx, _: ctx.db.purge(),
 }
-_NEED_LLM: dict[str, Role] = {"reread": "reviewer", "extract": "extractor"}
+_NEED_LLM: dict[str, Role] = {"reread": "reviewer", "extract": "extractor", "reconcile": "extractor"}
 
 
 def bank_name(name: str) -> str:
@@ -55,10 +64,13 @@ class Engine:
         if bank := self.db.bank_by_id(job.bank):
             work(Context.of(self.db, self.settings, self.encoder, bank), job)
 
-    def context(self, name: str) -> Context:
+    def open_db(self) -> Database:
         if self._closed:
             raise Unavailable("This Afterwit has been closed.")
-        return Context.of(self.db, self.settings, self.encoder, self.db.bank(name, create=True))
+        return self.db
+
+    def context(self, name: str) -> Context:
+        return Context.of(self.open_db(), self.settings, self.encoder, self.db.bank(name, create=True))
 
     def warm(self, wait: float | None) -> None:
         """Load the models now, and not within the first gate call's deadline."""
@@ -70,26 +82,24 @@ class Engine:
         timeout: float | None = None,
         *,
         bank: int | None = None,
+        kinds: Collection[str] | None = None,
         keys: Collection[str] | None = None,
         progress: Callable[[int], None] = lambda left: None,
     ) -> bool:
-        """Wait for jobs, or for those with these `keys`. What waits out an outage is not waited for."""
+        """Wait for jobs, or for those of these `kinds` or `keys`. What waits out an outage is not waited for."""
         # Without an LLM the work is bound by one core, and one thread keeps clusters the same from run to run.
         threads = 4 if _NEED_LLM.keys() & self._handlers else 1
-        kinds = {
-            kind: run
-            for kind, run in self._handlers.items()
-            if keys is None or any(key.startswith(kind) for key in keys)
-        }
-        helper = None if self._worker else Worker(self.db, kinds, threads, bank)
+        kinds = kinds if keys is None else {key.partition(":")[0] for key in keys}
+        handlers = {kind: run for kind, run in self._handlers.items() if kinds is None or kind in kinds}
+        helper = None if self._worker else Worker(self.db, handlers, threads, bank)
         started = time.monotonic()
         try:
-            while left := [key for key in jobs.active_keys(self.db, kinds, bank) if keys is None or key in keys]:
+            while left := [key for key in jobs.active_keys(self.db, handlers, bank) if keys is None or key in keys]:
                 progress(len(set(left)))
                 waited = time.monotonic() - started
                 if self._closed or (timeout is not None and waited >= timeout):
                     return False
-                waiting = (schema.jobs.c.error.is_(None), schema.jobs.c.kind.in_(kinds))
+                waiting = (schema.jobs.c.error.is_(None), schema.jobs.c.kind.in_(list(handlers)))
                 jobs.hurry(self.db, *waiting, *([schema.jobs.c.bank == bank] if bank else []))
                 time.sleep(min(0.5, max(0.01, waited / 20, len(left) / 10_000)))
             progress(0)

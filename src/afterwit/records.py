@@ -14,6 +14,7 @@ from afterwit.text.unicode import clean
 
 T = TypeVar("T")
 Authority = Literal["owner", "app", "user"]
+RANKS: dict[str, int] = {"owner": 0, "app": 1, "user": 2}  # the first beats the rest
 
 
 def _in_utc(time: datetime) -> datetime:

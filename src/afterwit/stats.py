@@ -17,6 +17,8 @@ class Stats(Result):
     bank_id: str
     total_documents: int
     total_facts: int
+    total_observations: int
+    total_mental_models: int
     total_traces: int
     open_questions: int
     pending_operations: int
@@ -32,7 +34,7 @@ def stats(ctx: Context, name: str) -> Stats:
         backlog = operations.backlog(ctx.db, conn, ctx.bank)
         counts = {
             f"total_{table.name}": conn.scalar(select(func.count()).where(table.c.bank == ctx.bank))
-            for table in (schema.documents, schema.facts, schema.traces)
+            for table in (schema.documents, schema.facts, schema.observations, schema.mental_models, schema.traces)
         }
         unanswered = (schema.questions.c.bank == ctx.bank, schema.questions.c.status == "open")
         counts["open_questions"] = conn.scalar(select(func.count()).where(*unanswered))

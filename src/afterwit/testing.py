@@ -4,6 +4,7 @@ It is a real server on loopback, so a test takes the same path as production doe
 """
 
 import json
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,13 +15,28 @@ from typing import Any, Self
 from afterwit.templates import render
 from afterwit.text.tokens import count_tokens
 
-__all__ = ["Reply", "Request", "ScriptedModel", "accept", "extracted", "fact", "finding", "reject", "review", "revise"]
+__all__ = [
+    "Reply",
+    "Request",
+    "ScriptedModel",
+    "accept",
+    "answered",
+    "extracted",
+    "fact",
+    "finding",
+    "reject",
+    "related",
+    "review",
+    "revise",
+]
 
 _PROMPTS = {
     "gate": "gate/reviewer.jinja",
     "revise": "gate/reviser.jinja",
     "review": "review/reviewer.jinja",
     "extract": "memory/extractor.jinja",
+    "reconcile": "memory/beliefs/reconciler.jinja",
+    "reflect": "memory/thinking/thinker.jinja",
 }
 
 
@@ -59,6 +75,33 @@ def extracted(*facts: dict[str, Any]) -> dict[str, Any]:
     return {"facts": list(facts)}
 
 
+def related(statement: str, neighbour: str, relation: str) -> Callable[["Request"], dict[str, Any]]:
+    """For `reconcile`: the statements that hold these words are the `same`, or one `extends` or `conflicts`."""
+
+    def reply(request: Request) -> dict[str, Any]:
+        operations = [
+            {"statement": int(one[1]), "neighbour": int(other[1]), "quote": first, "relation": relation}
+            for group in request.text.split("<group>")
+            for first, second in ((statement, neighbour), (neighbour, statement))
+            if (one := re.search(rf'<statement number="(\d+)">.*{re.escape(first)}', group))
+            and (other := re.search(rf'<neighbour number="(\d+)">.*{re.escape(second)}', group))
+        ]
+        return {"operations": operations}
+
+    return reply
+
+
+def answered(answer: str, *quotes: str, structured: Any = None) -> Callable[["Request"], dict[str, Any]]:
+    """For `reflect`, which also writes mental models: this answer, citing the evidence that holds these words."""
+
+    def reply(request: Request) -> dict[str, Any]:
+        found = {quote: re.search(rf' id="(e\d+)".*{re.escape(quote)}', request.text) for quote in quotes}
+        citations = [{"id": match[1] if match else "e1", "quote": quote} for quote, match in found.items()]
+        return {"citations": citations, "found": True, "answer": answer, "structured": json.dumps(structured)}
+
+    return reply
+
+
 @dataclass
 class Reply:
     """A reply with more to it than its content. With a `status` other than 200, `content` is the error's message."""
@@ -73,7 +116,7 @@ class Reply:
 
 @dataclass
 class Request:
-    """What the model was sent. `task` is `gate`, `revise`, `review` or `extract`, or None for any other caller."""
+    """What the model was sent. `task` is the name of its script, or None for any other caller."""
 
     body: dict[str, Any]
     text: str
@@ -84,15 +127,31 @@ class ScriptedModel:
     """Answers each task from its own script: a reply, a list of them, or a function of the `Request`.
 
     A reply is a `Reply`, text, or anything else as JSON. The last of a list is repeated. Unscripted,
-    it accepts every draft, finds no fault and extracts no fact.
+    it accepts every draft, finds no fault, extracts no fact and relates no statements.
     Pass `settings` as `Afterwit(llm=...)`, or `env` to a process.
     """
 
     def __init__(
-        self, *, gate: Any = None, revise: Any = None, review: Any = None, extract: Any = None, other: Any = None
+        self,
+        *,
+        gate: Any = None,
+        revise: Any = None,
+        review: Any = None,
+        extract: Any = None,
+        reconcile: Any = None,
+        reflect: Any = None,
+        other: Any = None,
     ) -> None:
         self.requests: list[Request] = []
-        self._scripts = {"gate": gate, "revise": revise, "review": review, "extract": extract, None: other}
+        self._scripts = {
+            "gate": gate,
+            "revise": revise,
+            "review": review,
+            "extract": extract,
+            "reconcile": reconcile,
+            "reflect": reflect,
+            None: other,
+        }
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self._respond))
         self._server.socket.listen(256)
@@ -123,9 +182,12 @@ class ScriptedModel:
             self.requests.append(request)
         script = self._scripts[request.task]
         if script is None:
-            script = {"gate": accept(), "review": review(), "extract": extracted()}.get(
-                request.task or "", Reply("Nothing is scripted.", 400)
-            )
+            script = {
+                "gate": accept(),
+                "review": review(),
+                "extract": extracted(),
+                "reconcile": {"operations": []},
+            }.get(request.task or "", Reply("Nothing is scripted.", 400))
         reply = script[min(turn, len(script) - 1)] if isinstance(script, list) else script
         reply = reply(request) if callable(reply) else reply
         reply = reply if isinstance(reply, Reply) else Reply(reply)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from afterwit import settings
+from afterwit.bank.beliefs import Beliefs
 from afterwit.bank.loop import Loop
 from afterwit.bank.memory import Memory
 from afterwit.bank.upkeep import Upkeep
@@ -79,7 +80,7 @@ class Afterwit:
         self.close()
 
 
-class Bank(Memory, Loop, Upkeep):
+class Bank(Memory, Beliefs, Loop, Upkeep):
     """One isolated store. Get it from `Afterwit.bank`."""
 
     def __init__(self, wit: Afterwit, name: str) -> None:

@@ -20,9 +20,12 @@ class Base:
     def _exists(self) -> bool:
         return self._engine.db.bank_id(self.name, create=False) is not None
 
-    def _catch_up(self) -> None:
-        """Give vectors to facts that lack them, in a process that has no worker to do it."""
+    def _catch_up(self, *kinds: str) -> None:
+        """In a process with no worker, do the waiting jobs that need no LLM, and those of these `kinds`."""
         ctx = self._context()
         if encoder := ctx.encoder.get():
             embedding.catch_up(ctx, encoder)
-            self._engine.drain(bank=ctx.bank, keys={"embed:", "embed:all"})
+        free = ["consolidate", "dispute", "survey", *(["embed"] if encoder else [])]
+        self._engine.drain(
+            bank=ctx.bank, kinds=[*free, *kinds, *([] if ctx.settings.llm_for("answer") else ["schedule", "refresh"])]
+        )

@@ -7,7 +7,7 @@ from typing import IO, Any
 from afterwit.bank.base import Base, Messages
 from afterwit.gate import run as gate
 from afterwit.gate.result import Draft, GateResult
-from afterwit.inbox import questions
+from afterwit.inbox import conflicts, questions
 from afterwit.inbox.questions import MANUAL, Answer, Choice, Inbox
 from afterwit.memory import guidance, lessons
 from afterwit.memory.guidance import Guidance
@@ -39,7 +39,7 @@ class Loop(Base):
         asked, ctx = GuidanceQuery.parse({"query": query, **given}), self._context()
         found = guidance.gather(ctx, gate.topic(asked.query, asked.history), asked.user, asked.conversation)
         with ctx.write() as conn:
-            names = [each.id for each in (*found["facts"], *found["notes"])]
+            names = [each.id for each in (*found["facts"], *found["notes"], *found["mental_models"])]
             _, name, _ = storage.save(ctx, conn, asked.trace(), submitted=False, given=names)
         return Guidance(trace_id=asked.trace_id or name, **found)
 
@@ -134,11 +134,11 @@ class Loop(Base):
 
     def answer(self, question_id: str, text: str | None = None, *, option: str = MANUAL) -> Answer:
         """Answer with your own `text`, or with an `option`'s key. What it teaches takes effect at once."""
-        return questions.answer(self._context(), clean(question_id), Choice.parse({"option": option, "text": text}))
+        return conflicts.answer(self._context(), clean(question_id), Choice.parse({"option": option, "text": text}))
 
     def undo(self, question_id: str) -> None:
         """Retire what an answer taught, and open its question again."""
-        questions.undo(self._context(), clean(question_id))
+        conflicts.undo(self._context(), clean(question_id))
 
     def lessons(self, *, status: str | None = None, kind: str | None = None) -> list[Lesson]:
         """What the owner's answers have taught, oldest first."""

@@ -9,6 +9,7 @@ from typing import IO, Any, Literal
 from afterwit.bank.base import Base
 from afterwit.errors import InvalidInput
 from afterwit.memory import browsing, documents, editing, files, recall, retain
+from afterwit.memory.beliefs import current
 from afterwit.memory.browsing import Entity, FactListing, Listing, Tag
 from afterwit.memory.documents import Document, DocumentListing
 from afterwit.memory.facts import Fact, FactType
@@ -94,6 +95,8 @@ class Memory(Base):
         tags: Sequence[str] | None = None,
         tags_match: TagsMatch = "any",
         tag_groups: Sequence[Mapping[str, Any]] | None = None,
+        prefer_observations: bool = False,
+        as_of: When | None = None,
         query_timestamp: When | None = None,
         temporal_window: Mapping[str, When] | None = None,
         min_scores: Mapping[str, float] | None = None,
@@ -101,11 +104,13 @@ class Memory(Base):
     ) -> Recalled:
         """The facts closest to `query`, best first, up to `max_tokens` of text. It sees every user's facts.
 
+        With `as_of`, it answers as things stood then. `prefer_observations` leaves out the facts that one covers.
         `query_timestamp` is the "now" for the query's dates. With `trace`, the result says what each arm gave.
         """
         asked: dict[str, Any] = {"query": query, "budget": budget, "max_tokens": max_tokens, "limit": limit}
         asked |= {"types": types, "tags": tags, "tags_match": tags_match, "tag_groups": tag_groups, "trace": trace}
         asked |= {"query_timestamp": query_timestamp, "temporal_window": temporal_window, "min_scores": min_scores}
+        asked |= {"prefer_observations": prefer_observations, "as_of": as_of}
         return recall.recall(self._context(), Query.parse(asked))
 
     def facts(
@@ -124,11 +129,11 @@ class Memory(Base):
         """Facts, the latest first. `q` is a text that they must hold."""
         asked = {"q": q, "type": type, "state": state, "document_id": document_id, "entity_id": entity}
         listing = FactListing.parse({**asked, "tags": tags, "tags_match": tags_match, "limit": limit, "offset": offset})
-        return browsing.list_facts(self._context(), listing)
+        return browsing.list_facts(self._context(), listing, current.marks)
 
     def fact(self, fact_id: str) -> Fact:
         """One fact, valid or not."""
-        return browsing.get_fact(self._context(), clean(fact_id))
+        return browsing.get_fact(self._context(), clean(fact_id), current.marks)
 
     def edit_fact(
         self,
@@ -147,7 +152,8 @@ class Memory(Base):
         """Correct a fact, or set it aside with `state="invalidated"`. Its document stays as it was."""
         given: dict[str, Any] = {"text": text, "context": context, "type": type, "entities": entities, "state": state}
         given |= {"mentioned_at": mentioned_at, "occurred_start": occurred_start, "occurred_end": occurred_end}
-        return editing.edit(self._context(), clean(fact_id), editing.Edit.parse(given | {"reason": reason}))
+        editing.edit(self._context(), clean(fact_id), editing.Edit.parse(given | {"reason": reason}))
+        return self.fact(fact_id)
 
     def entities(self, q: str | None = None, *, limit: int = 100, offset: int = 0) -> Page[Entity]:
         """The names and identifiers in facts, the most common first."""
@@ -182,12 +188,19 @@ class Memory(Base):
         """Have the extractor read a document again, in the background. Returns the operation's id."""
         return documents.reprocess(self._context(), clean(document_id))
 
-    def erase(self, *, user: str | None = None, document_id: str | None = None) -> dict[str, int]:
-        """Erase a user or a document, and all that came from it. Returns how many of each record went."""
-        named = [name for name in (user, document_id) if name is not None]
+    def erase(
+        self, *, user: str | None = None, document_id: str | None = None, fact_id: str | None = None
+    ) -> dict[str, int]:
+        """Erase a user, a document or a fact, and all that came from it. Returns how many of each record went.
+
+        A fact's words are blotted out of its document too.
+        """
+        named = [name for name in (user, document_id, fact_id) if name is not None]
         if len(named) != 1 or not str(named[0]).strip():
-            raise InvalidInput("Name one user or one document to erase.")
+            raise InvalidInput("Name one user, document or fact to erase.")
         ctx, name = self._context(), clean(str(named[0]))
+        if fact_id is not None:
+            return editing.erase(ctx, name)
         if user is None:
             return documents.erase(ctx, name)
         with ctx.write() as conn:

@@ -3,6 +3,8 @@
 from typing import Any, Literal
 
 from afterwit.bank.base import Base
+from afterwit.memory import facts
+from afterwit.memory.mental import watching
 from afterwit.stats import Stats, stats
 from afterwit.store import config, operations
 from afterwit.store.config import Config
@@ -21,7 +23,11 @@ class Upkeep(Base):
         if not updates:
             return ctx.config
         with ctx.write() as conn:
-            return config.change(conn, ctx.bank, ctx.settings, updates)
+            changed = config.change(conn, ctx.bank, ctx.settings, updates)
+            watching.notice(ctx, conn, [[]])
+            if changed.enable_observations and not ctx.config.enable_observations:
+                facts.queue_consolidation(ctx, conn)
+            return changed
 
     def operations(
         self,

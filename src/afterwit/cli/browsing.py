@@ -48,7 +48,9 @@ def facts(
     chosen: dict[str, Any] = {"type": type, "state": state, "document_id": document_id, "entity": entity}
     with opened(db, bank, existing=True) as store:
         page = store.facts(text, tags=tags, tags_match=tags_match, limit=limit, offset=offset, **chosen)
-    show_page(page, lambda fact: f"{fact.id}  {shorten(fact.text, 300)}", json)
+    show_page(
+        page, lambda fact: f"{fact.id}  {shorten(fact.text, 300)}{' (superseded)' if fact.superseded_by else ''}", json
+    )
 
 
 @app.command()
@@ -70,6 +72,8 @@ def fact(
     with opened(db, bank, existing=True) as store:
         editing = any(value is not None for value in edits.values())
         found = store.edit_fact(fact_id, **edits) if editing else store.fact(fact_id)
+        if editing:
+            store._catch_up()
     if json:
         return print_json(found)
     values = found.model_dump(mode="json").items()

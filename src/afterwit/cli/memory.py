@@ -72,6 +72,8 @@ def retain(
     about |= {"metadata": pairs(metadata), "update_mode": "append" if append else "replace"}
     with opened(db, bank) as store:
         kept = store.retain(items, document_id=document_id, wait=wait, **about)
+        if wait:
+            store._catch_up()
     if json:
         return print_json(kept)
     warn(kept.notice)
@@ -85,18 +87,21 @@ def recall(
     budget: Annotated[Literal["low", "mid", "high"], typer.Option(help="high adds a cross-encoder.")] = "mid",
     limit: Annotated[int | None, typer.Option(min=1, help="The most facts to show. [10; with --json, all]")] = None,
     max_tokens: Annotated[int, typer.Option(help="The most text to return.")] = 4096,
-    types: Annotated[list[str] | None, typer.Option("--type", help="world or experience. Repeatable.")] = None,
+    types: Annotated[
+        list[str] | None, typer.Option("--type", help="world, experience or observation. Repeatable.")
+    ] = None,
     tags: Tags = None,
     tags_match: TagsMatch = "any",
     tag_groups: Annotated[str | None, typer.Option(metavar="JSON", help="Tags under and, or and not.")] = None,
     now: Annotated[str | None, typer.Option(help="The time from which the query's dates count.")] = None,
+    as_of: Annotated[str | None, typer.Option(help="Answer as things stood at this time.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show what each arm gave.")] = False,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
 ) -> None:
     """Find the facts closest to a query."""
-    chosen: dict[str, Any] = {"types": types, "tags": tags, "tags_match": tags_match}
+    chosen: dict[str, Any] = {"types": types, "tags": tags, "tags_match": tags_match, "as_of": as_of}
     chosen |= {"tag_groups": tag_groups and from_json(tag_groups, "--tag-groups"), "query_timestamp": now}
     with opened(db, bank, existing=True) as store:
         store._catch_up()
@@ -111,7 +116,10 @@ def recall(
             say(f"Time named: {span.start.astimezone(zone):%F %R} to {span.end.astimezone(zone):%F %R %Z}", dim=True)
     for place, fact in enumerate(found):
         about = "".join(f"[{each}] " for each in (fact.context, fact.section) if each)
-        say(f"- {about}{shorten(fact.text, 2000)}", hang=2)
+        if fact.type == "observation":
+            say(f"- {shorten(fact.text, 2000)} (belief {fact.id}, ×{fact.proof_count})", hang=2, bold=True)
+        else:
+            say(f"- {about}{shorten(fact.text, 2000)}{' (superseded)' if fact.superseded_by else ''}", hang=2)
         if found.trace:
             _why(found.trace, place, fact.document_id)
     return warn(found.notice or (None if found.results else "No fact was found."))
@@ -164,13 +172,14 @@ def guidance(
 def erase(
     user: Annotated[str | None, typer.Option(help="A user's id.")] = None,
     document_id: Annotated[str | None, typer.Option(help="A document's id.")] = None,
+    fact_id: Annotated[str | None, typer.Option(help="A fact's id.")] = None,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
 ) -> None:
-    """Erase a user or a document, and all that came from it."""
+    """Erase a user, a document or a fact, and all that came from it."""
     with opened(db, bank, existing=True) as store:
-        erased = store.erase(user=user, document_id=document_id)
+        erased = store.erase(user=user, document_id=document_id, fact_id=fact_id)
         store._engine.drain(bank=store._context().bank)
     counts = ", ".join(f"{name}: {count}" for name, count in erased.items())
     print_json({"erased": erased}) if json else say(f"Erased {counts or 'nothing: there was no such user'}.")

@@ -111,7 +111,12 @@ def question(question: "Question") -> None:
     say(f"{question.id}  {question.text}", hang=12, bold=True)
     for quote in question.quotes:
         asked = f"“{shorten(quote.asked, 100)}” → " if quote.asked and quote.asked not in quote.quote else ""
-        say(f"{asked}“{shorten(quote.quote, 160)}” ({shorten(quote.trace_id, 60)})", indent=4, hang=2, dim=True)
+        say(
+            f"{asked}“{shorten(quote.quote, 160)}” ({shorten(quote.trace_id or quote.document_id or '', 60)})",
+            indent=4,
+            hang=2,
+            dim=True,
+        )
         if quote.comment:
             say(f"The user said: “{shorten(quote.comment, 200)}”", indent=6, dim=True)
     for option in question.options:

@@ -136,5 +136,5 @@ def operations(
     if json:
         return print_json({"operations": found})
     for each in found:
-        say(f"{each.id}  {each.task_type:<8}{each.status:<11}{each.created_at:%F %R}  {each.error_message or ''}")
+        say(f"{each.id}  {each.task_type:<12}{each.status:<11}{each.created_at:%F %R}  {each.error_message or ''}")
     return None if found else say("There is no such job.")

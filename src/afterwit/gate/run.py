@@ -100,7 +100,10 @@ class _Call:
         encoder = encoder and ctx.encoder.get(0)  # a remote one may have just failed
         models = [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")]
         key = digest(
-            draft.model_dump(exclude={"deadline_ms"}), [(hit.row, hit.version) for hit in hits], models, bool(encoder)
+            draft.model_dump(exclude={"deadline_ms"}),
+            [(hit.row, hit.version, hit.fact.text) for hit in hits],
+            models,
+            bool(encoder),
         )
         if draft.trace_id:
             with ctx.read() as conn:

@@ -1,6 +1,6 @@
 """Asks each question once, shows a day's worth, and applies the answers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -28,10 +28,12 @@ class Option(Result):
 
 
 class Quote(Result):
-    """One of the runs that a question is about."""
+    """Words from a run, or from a document, that a question is about."""
 
-    trace_id: str
-    asked: str | None
+    trace_id: str | None = None
+    document_id: str | None = None
+    fact_id: str | None = None
+    asked: str | None = None
     quote: str
     comment: str | None = None  # what its user said of it
 
@@ -41,6 +43,7 @@ class Body(Result):
     text: str
     options: list[Option]
     topic: str | None = None
+    tags: list[str] = []  # for the fact that an answer makes
     quotes: list[Quote] = []
 
 
@@ -79,12 +82,14 @@ class Answer(Result):
     answered_at: datetime
 
 
-def pose(ctx: Context, conn: Connection, subject: str, body: Body, users: int, source: Source) -> None:
+def pose(ctx: Context, conn: Connection, subject: str, body: Body, users: int, *sources: Source) -> None:
     """Ask about `subject`, or bring its question up to date. One that was answered stays answered."""
     values = {"body": body.model_dump(mode="json"), "users": users}
-    if not conn.execute(update(questions).where(_about(ctx, subject)).values(values)).rowcount:
+    if known := conn.scalar(update(questions).where(_about(ctx, subject)).values(values).returning(questions.c.id)):
+        ctx.cite(conn, questions, known, sources)
+    else:
         new = {"name": new_id()[:10], "subject": subject, "status": "open", "created_at": ctx.db.now()}
-        ctx.add(conn, questions, [source], **new, **values)
+        ctx.add(conn, questions, sources, **new, **values)
 
 
 def withdraw(ctx: Context, conn: Connection, subject: str) -> None:
@@ -125,8 +130,13 @@ def inbox(ctx: Context, conn: Connection, *, everything: bool = False) -> Inbox:
     return Inbox(items=items, waiting=max(0, total - len(items)))
 
 
-def answer(ctx: Context, name: str, choice: Choice) -> Answer:
-    """The same answer again changes nothing, and a different one is a conflict."""
+def answer(
+    ctx: Context, name: str, choice: Choice, then: Callable[[Context, Connection, str, Option, list[int]], None]
+) -> Answer:
+    """The same answer again changes nothing, and a different one is a conflict.
+
+    `then` is given the question's subject, the option and the new facts, in the same transaction.
+    """
     choice = Choice.parse(choice.model_dump() | ctx.defense.screened([{"text": choice.text}])[0])
     with ctx.write() as conn:
         row = _get(ctx, conn, name)
@@ -142,7 +152,8 @@ def answer(ctx: Context, name: str, choice: Choice) -> Answer:
         text = choice.text if option.manual else option.text
         new = []
         if option.lesson and text:
-            new = lessons.approve(ctx, conn, option.lesson, text, body.topic, name, option.overrules)
+            new = lessons.approve(ctx, conn, option.lesson, text, body.topic, name, option.overrules, body.tags)
+        then(ctx, conn, row.subject, option, new)
         stored, now = {"option": option.key, "text": text, "lesson": option.lesson}, ctx.db.now()
         conn.execute(
             update(questions).where(questions.c.id == row.id).values(status="answered", answer=stored, answered_at=now)
@@ -167,11 +178,12 @@ def _chosen(body: Body, choice: Choice) -> Option:
     return option
 
 
-def undo(ctx: Context, name: str) -> None:
+def undo(ctx: Context, name: str, then: Callable[[Context, Connection, Any], None]) -> None:
     """Retire what an answer taught, and open its question again."""
     with ctx.write() as conn:
         row = _get(ctx, conn, name)
         lessons.retire(ctx, conn, name)
+        then(ctx, conn, row)
         conn.execute(
             update(questions).where(questions.c.id == row.id).values(status="open", answer=None, answered_at=None)
         )

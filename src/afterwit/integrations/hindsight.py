@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from afterwit.bank import Bank
-from afterwit.errors import InvalidInput, NotFound, Unavailable
+from afterwit.errors import Conflict, InvalidInput, NotFound, Unavailable
 from afterwit.records import Result
 from afterwit.store.config import Config
 from afterwit.text.unicode import shorten
@@ -19,7 +20,7 @@ Record = dict[str, Any]
 _FOREIGN = (
     *("retain_", "reflect_", "recall_", "consolidation_", "mental_model_", "knowledge_page_", "observation", "llm_"),
     *("entit", "mcp_", "audit_log_", "store_document_text", "max_observations_", "default_observation_"),
-    *("enable_observations", "enable_auto_consolidation"),
+    "enable_auto_consolidation",
 )
 
 
@@ -98,6 +99,7 @@ class _Import:
             progress(done, len(names))
         for memory in (each for rest in memories.values() for each in rest if _valid(each)):
             self._keep(f"memory-{memory['id']}", [_item(memory, memory["text"])])
+        self._definitions()
         return Imported(documents=self._counts["documents"], facts=self._counts["facts"], warnings=self._warnings)
 
     def _settings(self) -> None:
@@ -113,6 +115,36 @@ class _Import:
                 if name == "memory_defense":
                     self._bank.configure(memory_defense="redact")
                 self._warnings.append(f"The setting {name} was left out" + ("." if is_foreign(name) else f": {error}"))
+
+    def _definitions(self) -> None:
+        """Directives, and mental models' questions. Their answers are written here, with citations."""
+        known = {(each.name, each.content) for each in self._bank.directives()}
+        for each in self._all("/directives", active_only=False):
+            if (each["name"], each["content"]) not in known:
+                with self._warning(each["name"]):
+                    made = self._bank.create_directive(
+                        each["name"], each["content"], priority=each.get("priority") or 0, tags=each.get("tags")
+                    )
+                    self._bank.edit_directive(made.id, is_active=each.get("is_active"))
+        models = list(self._all("/mental-models", detail="content"))
+        paths = (
+            dict(_paths(self._get("/knowledge-base/tree")["roots"], ""))
+            if any(each.get("is_knowledge_page") for each in models)
+            else {}
+        )
+        for each in models:
+            with self._warning(each["name"]), suppress(Conflict):
+                given = {name: each[name] for name in ("id", "tags", "max_tokens", "trigger") if each.get(name)}
+                self._bank.create_mental_model(
+                    each["name"], each["source_query"], folder=paths.get(each["id"]), **given
+                )
+
+    @contextmanager
+    def _warning(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as error:
+            self._warnings.append(f"{name} was left out: {error}")
 
     def _document(self, name: str, memories: list[Record]) -> None:
         path = f"/documents/{quote(name, safe='')}"
@@ -149,13 +181,11 @@ class _Import:
         return [_item(memory, text[start:end]) for (start, memory), end in zip(starts.items(), ends, strict=True)]
 
     def _keep(self, name: str, items: list[Record]) -> bool:
-        try:
+        with self._warning(name):
             self._counts["facts"] += self._bank.retain(items, document_id=name).facts if items else 0
-        except InvalidInput as error:
-            self._warnings.append(f"{name} was left out: {error}")
-            return False
-        self._counts["documents"] += bool(items)
-        return bool(items)
+            self._counts["documents"] += bool(items)
+            return bool(items)
+        return False
 
     def _set_aside(self, name: str, memory: Record) -> None:
         same = [fact for fact in self._bank.facts(document_id=name, limit=10_000) if fact.text in memory["text"]]
@@ -163,6 +193,13 @@ class _Import:
             self._bank.edit_fact(fact.id, state="invalidated", reason=memory.get("invalidation_reason"))
         if not same and not self._bank.facts(document_id=name, state="invalidated", limit=0).total:
             self._warnings.append(f"{name} may still say what was invalidated: {shorten(memory['text'], 80)}")
+
+
+def _paths(nodes: list[Record], folder: str) -> Iterator[tuple[str, str]]:
+    for node in nodes:
+        if node.get("mental_model_id"):
+            yield node["mental_model_id"], folder
+        yield from _paths(node.get("children") or [], f"{folder}/{node['name']}")
 
 
 def _valid(memory: Record) -> bool:

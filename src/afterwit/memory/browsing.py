@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from itertools import combinations
@@ -18,6 +19,8 @@ from afterwit.records import LocalTime, Page, Paged, Result
 from afterwit.store import index, postings, schema
 from afterwit.store.index import Slots, Snapshot
 from afterwit.text.entities import key
+
+Marker = Callable[[Context, Connection, dict[int, Fact]], list[Fact]]  # says which are superseded
 
 _table = schema.facts.c
 _TIMES = {"mentioned_at": _table.said_at, "occurred_start": _table.occurred_start, "occurred_end": _table.occurred_end}
@@ -62,7 +65,7 @@ class Tag(Result):
     count: int
 
 
-def list_facts(ctx: Context, asked: FactListing) -> Page[Fact]:
+def list_facts(ctx: Context, asked: FactListing, mark: Marker) -> Page[Fact]:
     """The latest stored come first."""
     where = [
         _table.bank == ctx.bank,
@@ -83,7 +86,7 @@ def list_facts(ctx: Context, asked: FactListing) -> Page[Fact]:
         ids = np.intersect1d(
             snapshot["id"][wanted], np.array(conn.scalars(select(_table.id).where(*where)).all(), np.int64)
         )
-        return asked.page(list(facts.load(conn, ids[::-1][asked.part].tolist()).values()), len(ids))
+        return asked.page(mark(ctx, conn, facts.load(conn, ids[::-1][asked.part].tolist())), len(ids))
 
 
 def named(ctx: Context, document: str) -> ColumnElement[bool]:
@@ -96,9 +99,9 @@ def row_of(ctx: Context, conn: Connection, name: str) -> facts.Row:
     return found[0]
 
 
-def get_fact(ctx: Context, name: str) -> Fact:
+def get_fact(ctx: Context, name: str, mark: Marker) -> Fact:
     with ctx.read() as conn:
-        return next(iter(facts.load(conn, [row_of(ctx, conn, name)["id"]]).values()))
+        return mark(ctx, conn, facts.load(conn, [row_of(ctx, conn, name)["id"]]))[0]
 
 
 def _marked(

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection, func, select, update
 
@@ -71,12 +70,10 @@ def get(ctx: Context, name: str) -> Document:
 def page(ctx: Context, asked: DocumentListing) -> Page[Document]:
     """The latest stored come first."""
     where = [*asked.holds(documents.c.name, documents.c.text), *asked.within(ctx, documents.c[asked.time_field])]
-    wanted = [set(ctx.defense.spellings(tag)) for tag in set(asked.tags)]
     with ctx.read() as conn:
         listed = select(documents.c.id, documents.c.tags).where(documents.c.bank == ctx.bank, *where)
         rows = conn.execute(listed.order_by(documents.c.id.desc())).all()
-        held = np.array([sum(not each.isdisjoint(tags) for each in wanted) for _, tags in rows], np.int32)
-        kept = filters.matches(held, np.array([len(tags) for _, tags in rows], np.int32), len(wanted), asked.tags_match)
+        kept = filters.among(ctx, [row.tags for row in rows], asked)
         ids = [row.id for row, keep in zip(rows, kept, strict=True) if keep]
         found = conn.execute(_COUNTED.where(documents.c.id.in_(ids[asked.part])).order_by(documents.c.id.desc()))
         return asked.page([_document(row) for row in found], len(ids))
@@ -134,9 +131,9 @@ def reprocess(ctx: Context, name: str) -> str:
 def _read_again(ctx: Context, conn: Connection, document: int) -> str:
     """Passages that the owner has set aside, and their extractions, stay as they are."""
     passages = (_facts.document == document, _facts.passage.is_(None), _facts.invalid.is_(None))
-    provenance.remove(
-        ctx.db, conn, ctx.bank, schema.facts, conn.scalars(select(_facts.id).where(*passages)).all(), keep=True
-    )
+    ids = conn.scalars(select(_facts.id).where(*passages)).all()
+    provenance.remove(ctx.db, conn, ctx.bank, schema.facts, ids, keep=True)
+    facts.unsettle(ctx, conn, ids)
     conn.execute(update(schema.facts).where(*passages).values(extracted=False))
     return retain.reread(ctx, conn, document)
 

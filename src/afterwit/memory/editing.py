@@ -1,5 +1,6 @@
-"""The owner's corrections. A document stays as it was sent, whatever happens to its facts."""
+"""The owner's corrections. A document stays as it was sent, unless a fact of it is erased."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from afterwit.context import Context
 from afterwit.memory import browsing, embedding, facts, retain, times
-from afterwit.memory.facts import Fact, FactType, Row
+from afterwit.memory.facts import FactType, Row
 from afterwit.memory.items import Entities
 from afterwit.records import Input, LocalTime
 from afterwit.store import provenance, schema
@@ -31,7 +32,7 @@ class Edit(Input):
     reason: str | None = None
 
 
-def edit(ctx: Context, name: str, given: Edit) -> Fact:
+def edit(ctx: Context, name: str, given: Edit) -> None:
     given = Edit.parse(ctx.defense.screened([given.model_dump()])[0])
     with ctx.write() as conn:
         old = browsing.row_of(ctx, conn, name)
@@ -51,7 +52,6 @@ def edit(ctx: Context, name: str, given: Edit) -> Fact:
             conn.execute(delete(schema.vectors).where(schema.vectors.c.fact == old["id"]))
             ctx.enqueue(conn, "embed", "all", delay=2)
     embedding.embed(ctx, [old["id"]])
-    return browsing.get_fact(ctx, name)
 
 
 def _values(ctx: Context, old: Row, given: Edit) -> Row:
@@ -86,6 +86,27 @@ def _follow(ctx: Context, conn: Connection, passage: int) -> None:
     if row["invalid"] in (None, _CORRECTED):
         corrected = any(child["invalid"] or child["edited_at"] for child in children)
         facts.change(ctx, conn, [(row, {"invalid": _CORRECTED if corrected else None})])
+
+
+def erase(ctx: Context, name: str) -> dict[str, int]:
+    """An extraction goes with its passage, which says the same. Blots take the words' place, so that offsets hold."""
+    with ctx.write() as conn:
+        row = browsing.row_of(ctx, conn, name)
+        [row] = facts.rows(conn, schema.facts.c.id == row["passage"]) if row["passage"] else [row]
+        own = schema.documents.c.id == row["document"]
+        text = conn.execute(select(schema.documents.c.text).where(own)).scalar_one()
+        words = text[row["start"] : row["end"]]
+        # Wherever they stand, since a repeat made no fact of its own. A longer passage that holds them keeps them.
+        others = [
+            (each["start"], each["end"])
+            for each in facts.rows(conn, schema.facts.c.document == row["document"])
+            if row["id"] not in (each["id"], each["passage"])
+        ]
+        for match in re.finditer(re.escape(words), text):
+            if not any(start < match.end() and match.start() < end for start, end in others):
+                text = text[: match.start()] + "█" * len(words) + text[match.end() :]
+        conn.execute(schema.documents.update().where(own).values(text=text, original=None, digest=""))
+        return dict(provenance.erase(ctx.db, conn, ctx.bank, schema.facts, [row["id"]]))
 
 
 def clear(ctx: Context, kind: str | None) -> dict[str, int]:

@@ -105,7 +105,7 @@ def _case(ctx: Context, batch: list[Row], earlier: str) -> str:
         ]
         documents.append({"about": about, "passages": passages, "earlier": "" if documents else earlier})
     detail = "Keep every detail, however small." if config.retain_extraction_mode == "verbose" else ""
-    focus = [config.retain_mission, config.retain_custom_instructions, detail]
+    focus = [config.retain_mission, config.retain_custom_instructions, detail, config.language_rule]
     return render("memory/passages.jinja", focus=focus, documents=documents)
 
 
@@ -147,7 +147,9 @@ def _checked(ctx: Context, statement: Statement, passage: Row, near: str) -> Row
     place = locate(statement.quote, source) or locate(from_data(statement.quote), source)
     if not place or not any(each.isalnum() for each in statement.quote) or grounding.degenerate(text):
         return None
-    if language(text) != language(source) or (passage["role"] == "assistant" and _ABOUT_THE_USER.match(text)):
+    if language(text) != (ctx.config.language or language(source)) or (
+        passage["role"] == "assistant" and _ABOUT_THE_USER.match(text)
+    ):
         return None
     when = _occurred(ctx, statement, passage, source[place[0] : place[1]])
     days = [f"{each.astimezone(ctx.config.zone):%Y %m %d}" for each in (passage["said_at"], *when.values()) if each]

@@ -10,7 +10,7 @@ from afterwit.context import Context
 from afterwit.records import Authority, Result
 from afterwit.store import postings
 from afterwit.store.provenance import chunks
-from afterwit.store.schema import documents, facts
+from afterwit.store.schema import documents, facts, statements
 from afterwit.text import entities
 from afterwit.text.tokens import count_tokens, terms
 
@@ -18,6 +18,7 @@ FactType = Literal["world", "experience"]
 Row = dict[str, Any]
 
 USER_TAG, CONVERSATION_TAG = "user:", "conversation:"
+_BELIEVED = ("text", "context", "tags", "owners", "said_at", "invalid", "extracted", "type")
 _INDEXED = ("text", "context", "section", "tags", "owners", "entities", "links")
 
 
@@ -34,6 +35,8 @@ class Fact(Result):
     """A statement that cites its place in a document: `start` and `end` count code points there.
 
     `chunk_id` is the id of the passage that it was extracted from, or its own if it is that passage.
+    `superseded_by` is the id of a fact that has replaced some or all of it. In recall, an observation has this shape
+    too, with the place of the fact whose wording it has.
     """
 
     id: str
@@ -41,7 +44,7 @@ class Fact(Result):
     context: str | None
     section: str | None
     speaker: str | None
-    type: FactType
+    type: Literal["world", "experience", "observation"]
     authority: Authority
     document_id: str
     start: int
@@ -56,6 +59,10 @@ class Fact(Result):
     stored_at: datetime
     edited_at: datetime | None
     invalidation_reason: str | None
+    superseded_by: str | None = None
+    source_fact_ids: list[str] | None = None
+    proof_count: int | None = None
+    confidence: float | None = None
     scores: Scores | None = None
 
 
@@ -114,10 +121,24 @@ def _index(row: Row) -> list[str]:
     return words + [mark + name for mark, names in marked.items() for name in names]
 
 
+def queue_consolidation(ctx: Context, conn: Connection, delay: float = 2) -> str:
+    return ctx.enqueue(conn, "consolidate", ctx.bank, delay=delay)
+
+
+def unsettle(ctx: Context, conn: Connection, ids: Sequence[int]) -> None:
+    """Drop what was believed on these facts' word, so that they are read afresh."""
+    for some in chunks(ids):
+        ctx.remove(conn, statements, conn.scalars(select(statements.c.id).where(statements.c.fact.in_(some))))
+        conn.execute(update(facts).where(facts.c.id.in_(some)).values(consolidated=False))
+        queue_consolidation(ctx, conn)
+
+
 def add(ctx: Context, conn: Connection, rows: list[Row]) -> list[int]:
     if not rows:
         return []
     shared = {"bank": ctx.bank, "version": postings.touch(conn, ctx.bank), "stored_at": ctx.db.now()}
+    shared |= {"consolidated": False}
+    queue_consolidation(ctx, conn)
     found = [_index(row) for row in rows]
     added = conn.execute(insert(facts).returning(facts.c.name, facts.c.id), [row | shared for row in rows])
     numbers: dict[str, int] = dict(added.all())
@@ -141,6 +162,7 @@ def change(ctx: Context, conn: Connection, changes: Iterable[tuple[Row, Row]]) -
     for some in chunks(list(stale)):
         postings.clear(conn, some)
     postings.add(conn, ctx.bank, stale)
+    unsettle(ctx, conn, [new["id"] for old, new in changed if any(old[name] != new[name] for name in _BELIEVED)])
 
 
 def rows(conn: Connection, *where: Any) -> list[Row]:

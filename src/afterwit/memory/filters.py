@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
-from typing import Literal, Self
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,14 @@ def holding(conn: Connection, snapshot: Snapshot, terms: Iterable[str]) -> Mask:
     return mask[:-1]
 
 
+def holding_any(conn: Connection, snapshot: Snapshot, prefix: str) -> Mask:
+    """The facts that have a term which starts so."""
+    mask = np.zeros(len(snapshot) + 1, np.bool_)
+    for _, ids in postings.all_marked(conn, snapshot.bank, prefix):
+        mask[snapshot.slots(ids)] = True
+    return mask[:-1]
+
+
 def visible(ctx: Context, conn: Connection, snapshot: Snapshot, user: str | None, conversation: str | None) -> Mask:
     """Shared facts, and the private ones of this user or conversation. The app's own answers support nothing."""
     named = [(USER_TAG, user), (CONVERSATION_TAG, conversation)]
@@ -58,24 +66,43 @@ def visible(ctx: Context, conn: Connection, snapshot: Snapshot, user: str | None
 
 
 def tagged(ctx: Context, conn: Connection, snapshot: Snapshot, wanted: Tagged) -> Mask:
+    def having(tag: str) -> Mask:
+        return holding(conn, snapshot, [postings.TAG + each for each in ctx.defense.spellings(tag)])
+
+    term = schema.postings.c.term
+    stored = select(term).where(schema.postings.c.bank == snapshot.bank, postings.marked(postings.TAG)).distinct()
+    return _matching(wanted, having, snapshot["tag_count"], lambda: [each[1:] for each in conn.scalars(stored)])
+
+
+def among(ctx: Context, records: list[list[str]], wanted: Tagged) -> Mask:
+    """For records that are not facts, given each one's tags."""
+
+    def having(tag: str) -> Mask:
+        spelt = set(ctx.defense.spellings(tag))
+        return np.array([not spelt.isdisjoint(tags) for tags in records], np.bool_)
+
+    totals = np.array([len(tags) for tags in records], np.int32)
+    return _matching(wanted, having, totals, lambda: sorted({tag for tags in records for tag in tags}))
+
+
+def _matching(
+    wanted: Tagged, having: Callable[[str], Mask], totals: NDArray[np.int32], known: Callable[[], list[str]]
+) -> Mask:
     def matching(group: TagGroup) -> Mask:
         if group.without:
             return ~matching(group.without)
         if group.tags is None:
             masks = [matching(each) for each in group.every or group.some or []]
-            if group.some is None:
-                return np.asarray(np.logical_and.reduce([np.ones(len(snapshot), np.bool_), *masks]))
-            return np.asarray(np.logical_or.reduce([np.zeros(len(snapshot), np.bool_), *masks]))
-        tags = set(_closest(conn, snapshot, group.tags) if group.resolve == "fuzzy" else group.tags)
-        held = np.zeros(len(snapshot), np.int32)
-        for tag in tags:
-            held += holding(conn, snapshot, [postings.TAG + each for each in ctx.defense.spellings(tag)])
-        return matches(held, snapshot["tag_count"], len(tags), group.match)
+            join = np.logical_and if group.some is None else np.logical_or
+            return np.asarray(join.reduce([np.full(len(totals), group.some is None), *masks]))
+        tags = set(_closest(known(), group.tags) if group.resolve == "fuzzy" else group.tags)
+        return _matches(sum(map(having, tags), np.zeros(len(totals), np.int32)), totals, len(tags), group.match)
 
-    return matching(TagGroup(every=[TagGroup(tags=wanted.tags, match=wanted.tags_match), *wanted.tag_groups]))
+    own = TagGroup.model_construct(tags=wanted.tags, match=wanted.tags_match)
+    return matching(TagGroup.model_construct(every=[own, *wanted.tag_groups]) if wanted.tag_groups else own)
 
 
-def matches(held: NDArray[np.int32], total: NDArray[np.int32], wanted: int, mode: TagsMatch) -> Mask:
+def _matches(held: NDArray[Any], total: NDArray[np.int32], wanted: int, mode: TagsMatch) -> Mask:
     """For records that have `total` tags, and `held` of the `wanted` ones."""
     if mode == "exact":
         return np.asarray((held == wanted) & (total == wanted))
@@ -83,11 +110,8 @@ def matches(held: NDArray[np.int32], total: NDArray[np.int32], wanted: int, mode
     return np.asarray(found if mode.endswith("strict") else found | (total == 0))
 
 
-def _closest(conn: Connection, snapshot: Snapshot, tags: list[str]) -> list[str]:
+def _closest(known: list[str], tags: list[str]) -> list[str]:
     """A misspelt tag's likely meaning. A name or a number that differs is another one, and never a slip."""
-    term = schema.postings.c.term
-    stored = select(term).where(schema.postings.c.bank == snapshot.bank, postings.marked(postings.TAG)).distinct()
-    known = [each[1:] for each in conn.scalars(stored)]
 
     def closest(tag: str) -> str:
         if tag in known or tag.startswith((USER_TAG, CONVERSATION_TAG)):

@@ -4,8 +4,10 @@ from typing import Any
 
 from afterwit.context import Context
 from afterwit.memory import embedding, lessons
-from afterwit.memory.facts import Fact
+from afterwit.memory.facts import CONVERSATION_TAG, USER_TAG, Fact
 from afterwit.memory.lessons import Lesson
+from afterwit.memory.mental import choosing
+from afterwit.memory.mental.models import MentalModel
 from afterwit.memory.recall import Tier
 from afterwit.memory.relevant import relevant
 from afterwit.records import Result
@@ -13,7 +15,7 @@ from afterwit.templates import render
 from afterwit.text.tokens import count_tokens
 from afterwit.text.unicode import language
 
-_NOTE_TOKENS = 600
+_NOTE_TOKENS, _MODEL_TOKENS = 600, 800
 
 
 class Guidance(Result):
@@ -22,6 +24,7 @@ class Guidance(Result):
     text: str
     facts: list[Fact]
     notes: list[Lesson]
+    mental_models: list[MentalModel] = []
     examples: list[Lesson] = []
     route: str | None = None
     trace_id: str
@@ -45,6 +48,15 @@ def gather(ctx: Context, query: str, user: str | None, conversation: str | None)
         if count_tokens(note.text) <= room or not notes:
             notes.append(note)
             room -= count_tokens(note.text)
-    text = render("memory/guidance.jinja", facts=facts, notes=notes, chinese=language(query) == "zh")
+    owners = [prefix + name for prefix, name in ((USER_TAG, user), (CONVERSATION_TAG, conversation)) if name]
+    models = choosing.fitting(choosing.visible(ctx, owners), query, {fact.id for fact in facts}, _MODEL_TOKENS)
+    text = render("memory/guidance.jinja", facts=facts, notes=notes, models=models, chinese=language(query) == "zh")
     tier = "local" if ctx.encoder.get(0) else "keywords"
-    return {"text": text, "facts": facts, "notes": notes, "tier": tier, "notice": ctx.encoder.problem}
+    return {
+        "text": text,
+        "facts": facts,
+        "notes": notes,
+        "mental_models": models,
+        "tier": tier,
+        "notice": ctx.encoder.problem,
+    }

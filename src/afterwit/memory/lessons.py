@@ -28,18 +28,25 @@ class Lesson(Result):
 
 
 def approve(
-    ctx: Context, conn: Connection, kind: Kind, text: str, topic: str | None, question: str, overrules: list[str]
+    ctx: Context,
+    conn: Connection,
+    kind: Kind,
+    text: str,
+    topic: str | None,
+    question: str,
+    overrules: list[str],
+    tags: list[str],
 ) -> list[int]:
     """Put a lesson into effect. Returns the facts that now want vectors."""
     name, sources = new_id(), []
     new: list[int] = []
     if kind == "knowledge":
         about = {"question": question, "lesson": name} | ({"overrules": " ".join(overrules)} if overrules else {})
-        item = Item(content=text, context=topic, metadata=about)
-        if draft := retain.prepare(ctx, conn, _document(name), [item], ctx.db.now()):
-            document, new = retain.write(ctx, conn, draft)
+        item = Item(content=text, context=topic, metadata=about, tags=tags)
+        if draft := retain.prepare(ctx, conn, document(name), [item], ctx.db.now()):
+            row, new = retain.write(ctx, conn, draft)
             embedding.queue(ctx, conn, soon=False)
-            sources.append((documents, document))
+            sources.append((documents, row))
     fields = {"kind": kind, "text": text, "topic": topic, "question": question, "created_at": ctx.db.now()}
     ctx.add(conn, lessons, sources, name=name, status="approved", **fields)
     return new
@@ -50,7 +57,7 @@ def retire(ctx: Context, conn: Connection, question: str) -> None:
     taught = (lessons.c.bank == ctx.bank, lessons.c.question == question, lessons.c.status == "approved")
     for lesson in conn.execute(update(lessons).where(*taught).values(status="retired").returning(lessons)).all():
         provenance.forget_sources(conn, lessons, lesson.id)  # it stays on record
-        named = select(documents.c.id).where(documents.c.bank == ctx.bank, documents.c.name == _document(lesson.name))
+        named = select(documents.c.id).where(documents.c.bank == ctx.bank, documents.c.name == document(lesson.name))
         ctx.remove(conn, documents, conn.scalars(named))
 
 
@@ -62,5 +69,5 @@ def listed(ctx: Context, conn: Connection, status: str | None = None, kind: str 
     return [Lesson.model_validate(row._asdict() | {"id": row.name, "question_id": row.question}) for row in rows]
 
 
-def _document(lesson: str) -> str:
+def document(lesson: str) -> str:
     return f"lesson-{lesson}"

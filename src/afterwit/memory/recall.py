@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 from sqlalchemy import Connection, select
 
 from afterwit.context import Context
 from afterwit.memory import embedding, filters, reranking, search, times
+from afterwit.memory.beliefs.current import Beliefs
 from afterwit.memory.facts import Fact
 from afterwit.memory.search import Budget, Found, Hit, Search
 from afterwit.records import Input, LocalTime, Result
 from afterwit.store import index
+from afterwit.store.index import Snapshot
 from afterwit.store.schema import facts
+from afterwit.text.tokens import count_tokens
 
 Tier = Literal["local", "keywords"]
 
@@ -37,6 +41,8 @@ class Query(filters.Tagged):
     max_tokens: int = Field(4096, ge=0)
     limit: int | None = Field(None, ge=1)
     types: list[Literal["world", "experience", "observation"]] = []
+    prefer_observations: bool = False
+    as_of: LocalTime | None = None
     query_timestamp: LocalTime | None = None
     temporal_window: Window | None = None
     min_scores: dict[Literal["final", "semantic", "keyword", "reranker"], float | None] = {}
@@ -96,7 +102,8 @@ class Recalled(Result):
 def recall(ctx: Context, query: Query) -> Recalled:
     zone, window = ctx.config.zone, query.temporal_window
     asked = Search(query.query, query.budget, least_depth=min(1000, query.limit or query.max_tokens // 100))
-    asked.now = query.query_timestamp and times.in_utc(query.query_timestamp, zone)
+    as_of = query.as_of and times.in_utc(query.as_of, zone)
+    asked.now = times.in_utc(query.query_timestamp, zone) if query.query_timestamp else as_of
     asked.window = (times.in_utc(window.start, zone), times.in_utc(window.end, zone)) if window else None
     if encoder := ctx.encoder.get():
         embedding.catch_up(ctx, encoder)
@@ -104,17 +111,39 @@ def recall(ctx: Context, query: Query) -> Recalled:
     snapshot, notice = index.current(ctx.db, ctx.bank, asked.model), ctx.encoder.problem
     with ctx.read() as conn:
         allowed = filters.tagged(ctx, conn, snapshot, query)
+        if as_of:  # what was said by then, or tells of then
+            allowed = allowed & ~(np.fmin(snapshot["said_at"], snapshot["occurred_start"]) > as_of.timestamp())
+        typed = query.types and "observation" not in query.types
         found = search.find(
-            ctx, conn, snapshot, allowed & snapshot.coded("type", query.types) if query.types else allowed, asked
+            ctx, conn, snapshot, allowed & snapshot.coded("type", query.types) if typed else allowed, asked
         )
     if query.budget == "high" and ctx.config.enable_reranking:
         notice = " ".join(filter(None, [notice, reranking.rerank(ctx, found, query.query)])) or None
-    search.fill(found, query.max_tokens, query.limit)
+    # Many facts may lead to one observation, or to none.
+    spare = 4 if "observation" in query.types or query.prefer_observations else 1
+    search.fill(
+        found, query.max_tokens * spare + 500 * (spare - 1), query.limit and query.limit * spare + 5 * (spare - 1)
+    )
     with ctx.read() as conn:
-        hits = [hit for hit in search.hits(conn, found, asked) if _passes(hit.fact, query)]
+        hits = [hit for hit in search.hits(conn, found, asked) if not query.min_scores or _passes(hit.fact, query)]
+        beliefs = Beliefs(ctx, conn, snapshot, allowed, as_of or ctx.db.now())
+        hits = _fitting(beliefs.arrange(hits, query.query, query.types, query.prefer_observations), snapshot, query)
         trace = _explain(conn, found, hits) if query.trace else None
     tier: Tier = "keywords" if asked.vector is None else "local"
     return Recalled(results=[hit.fact for hit in hits], tier=tier, notice=notice, trace=trace)
+
+
+def _fitting(hits: list[Hit], snapshot: Snapshot, query: Query) -> list[Hit]:
+    """Observations have been put among the facts since those were fitted to the budget."""
+    sizes = snapshot["token_count"][snapshot.slots([hit.row for hit in hits])].tolist() if hits else []
+    kept: list[Hit] = []
+    room = query.max_tokens
+    for hit, size in zip(hits, sizes, strict=True):
+        size = count_tokens(hit.fact.text) if hit.fact.type == "observation" else size
+        if size <= room or not kept:
+            kept.append(hit)
+            room -= size
+    return kept[: query.limit]
 
 
 def _passes(fact: Fact, query: Query) -> bool:
@@ -143,7 +172,7 @@ def _explain(conn: Connection, found: Found, hits: list[Hit]) -> Explanation:
                 signals={
                     name: share
                     for name, each in found.signals.items()
-                    if (share := round(float(each[places[hit.row]]), 2))
+                    if hit.row in places and (share := round(float(each[places[hit.row]]), 2))
                 },
             )
             for hit in hits

@@ -3,31 +3,71 @@
 Recall ranks, and always has a first result. These callers need to hear that there is none.
 """
 
+from collections.abc import Callable
+
+import numpy as np
+from sqlalchemy import Connection
+
 from afterwit.context import Context
 from afterwit.errors import Unavailable
 from afterwit.memory import facts, filters, search
+from afterwit.memory.beliefs.current import Beliefs
 from afterwit.memory.search import Hit, Search
 from afterwit.models.encoder import Encoder
+from afterwit.records import RANKS
 from afterwit.store import index
+from afterwit.store.index import Mask, Snapshot
 from afterwit.text import asks
 from afterwit.text.tokens import terms
 
 _CANDIDATES, _MOST = 20, 8
-_RANK = {"owner": 0, "app": 1, "user": 2}
+
+Audience = Callable[[Connection, Snapshot], Mask]
 
 
 def relevant(
     ctx: Context, encoder: Encoder | None, question: str, user: str | None, conversation: str | None = None
 ) -> list[Hit]:
-    if not question.strip() or not index.current(ctx.db, ctx.bank).count:
-        return []
-    sought = Search(question, "low")
+    """Those that this user may see, and that still hold."""
+    hits, snapshot, allowed = bearing(
+        ctx, encoder, question, lambda conn, snapshot: filters.visible(ctx, conn, snapshot, user, conversation)
+    )
+    if hits:
+        with ctx.read() as conn:
+            hits = Beliefs(ctx, conn, snapshot, allowed, ctx.db.now()).only_current(hits)
+    return sorted(hits, key=lambda hit: RANKS[hit.fact.authority])[:_MOST]
+
+
+def bearing(
+    ctx: Context, encoder: Encoder | None, question: str, audience: Audience, least: float | None = None
+) -> tuple[list[Hit], Snapshot, Mask]:
+    """Best first. With a `least` cosine the test is looser, for a broad question: that, or any word in common."""
+    if not question.strip() or not (snapshot := index.current(ctx.db, ctx.bank)).count:
+        return [], Snapshot(ctx.bank), np.zeros(0, np.bool_)
+    sought = Search(question, "low" if least is None else "mid")
     sought.encode(ctx, encoder)
     snapshot = index.current(ctx.db, ctx.bank, sought.model)
     with ctx.read() as conn:
-        found = search.find(ctx, conn, snapshot, filters.visible(ctx, conn, snapshot, user, conversation), sought)
-        search.fill(found, float("inf"), _CANDIDATES)
+        allowed = audience(conn, snapshot)
+        found = search.find(ctx, conn, snapshot, allowed, sought)
+        search.fill(found, float("inf"), _CANDIDATES if least is None else 2 * _CANDIDATES)
         hits = search.hits(conn, found, sought)
+    if least is None:
+        return _on_the_point(ctx, encoder, question, hits), snapshot, allowed
+    words = set(terms(question))
+    near = (
+        hit
+        for hit in hits
+        if ((hit.fact.scores and hit.fact.scores.semantic) or 0) >= least or words & set(terms(_whole(hit)))
+    )
+    return list(near), snapshot, allowed
+
+
+def _whole(hit: Hit) -> str:
+    return facts.searchable(hit.fact.text, hit.fact.context, hit.fact.section)
+
+
+def _on_the_point(ctx: Context, encoder: Encoder | None, question: str, hits: list[Hit]) -> list[Hit]:
     asked = asks.subject(question) or question
     words = set(terms(asked))
     kept, doubtful = [], []
@@ -35,9 +75,7 @@ def relevant(
         # The answer to "When do you close?" says nothing of when you open.
         if "lesson" in hit.fact.metadata and asks.differ(*map(asks.exact_aspect, (question, hit.fact.context or ""))):
             continue
-        shared = len(words & set(terms(facts.searchable(hit.fact.text, hit.fact.context, hit.fact.section)))) / max(
-            1, len(words)
-        )
+        shared = len(words & set(terms(_whole(hit)))) / max(1, len(words))
         cosine = hit.fact.scores and hit.fact.scores.semantic
         if shared >= 0.5 or (shared and (cosine or 0) >= 0.35) or (shared >= 0.3 and cosine is None):
             kept.append(hit)
@@ -48,7 +86,7 @@ def relevant(
             kept += _same_subject(encoder, question, doubtful[:3])
         except Unavailable as error:
             ctx.encoder.rest(error)
-    return sorted(kept, key=lambda hit: (_RANK[hit.fact.authority], hits.index(hit)))[:_MOST]
+    return sorted(kept, key=hits.index)
 
 
 def _same_subject(encoder: Encoder, question: str, hits: list[Hit]) -> list[Hit]:
@@ -56,7 +94,7 @@ def _same_subject(encoder: Encoder, question: str, hits: list[Hit]) -> list[Hit]
 
     So the question's bare subject must be near the fact and its bare subject, and nearer if both have one form.
     """
-    wholes = [facts.searchable(hit.fact.text, hit.fact.context, hit.fact.section) for hit in hits]
+    wholes = [_whole(hit) for hit in hits]
     asked, *subjects = (asks.subject(text) or text for text in [question, *wholes])
     vectors = encoder.encode([asked, *wholes, *subjects])
     aspect = asks.aspect(question)

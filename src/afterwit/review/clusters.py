@@ -24,7 +24,8 @@ def subject(cluster: int) -> str:
 def place(ctx: Context, conn: Connection, found: Found, topic: Topic | None) -> int:
     """The cluster for a finding, which is a new one if there is none like it."""
     mine = select(clusters).where(clusters.c.bank == ctx.bank, clusters.c.cause == found.cause).order_by(clusters.c.id)
-    if found.settled_by and (about := questions.subject_of(ctx, conn, found.settled_by)):
+    about = questions.subject_of(ctx, conn, found.settled_by) if found.settled_by else None
+    if about and about.startswith(_SUBJECT):
         mine_too = mine.with_only_columns(clusters.c.id).where(clusters.c.id == int(about.removeprefix(_SUBJECT)))
         if settled := conn.scalar(mine_too):
             return int(settled)

@@ -14,7 +14,7 @@ from afterwit import __version__
 from afterwit.bank import Afterwit
 from afterwit.defense import Blocked
 from afterwit.errors import AfterwitError, Conflict, InvalidInput, NotFound, Unavailable
-from afterwit.server import banks, browsing, lacking, loop, memory, upkeep
+from afterwit.server import banks, beliefs, browsing, lacking, loop, memory, mental, upkeep
 from afterwit.server.guard import Guard, is_loopback
 from afterwit.templates import render
 from afterwit.text.unicode import clean
@@ -23,8 +23,8 @@ log = logging.getLogger("afterwit")
 
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, Unavailable: 503}
 _FEATURES = {
-    **dict.fromkeys(("worker", "bank_config_api", "file_upload_api", "store_document_text"), True),
-    **dict.fromkeys(("observations", "mcp", "bank_llm_health", "audit_log", "llm_trace"), False),
+    **dict.fromkeys(("worker", "bank_config_api", "file_upload_api", "store_document_text", "observations"), True),
+    **dict.fromkeys(("mcp", "bank_llm_health", "audit_log", "llm_trace"), False),
     **dict.fromkeys(("document_export_api", "document_import_api"), False),
 }
 _ENCODER_WAIT = 20  # seconds; a first download goes on behind keyword search
@@ -40,7 +40,15 @@ def create(wit: Afterwit) -> FastAPI:
     app.add_exception_handler(Blocked, _blocked)
     for routes in (
         *(loop.gate_routes, loop.review_routes, loop.inbox_routes, memory.routes, memory.upload_routes),
-        *(browsing.routes, banks.root_routes, banks.routes, upkeep.routes, lacking.routes),
+        *(
+            browsing.routes,
+            beliefs.routes,
+            mental.routes,
+            banks.root_routes,
+            banks.routes,
+            upkeep.routes,
+            lacking.routes,
+        ),
     ):
         app.include_router(routes)
     started = time.monotonic()

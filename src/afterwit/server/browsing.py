@@ -1,10 +1,13 @@
 """The routes for facts, documents, entities and tags, in the shapes of Vectorize Hindsight's."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from afterwit.bank import Bank
 from afterwit.errors import NotFound
 from afterwit.memory import browsing, documents, editing
+from afterwit.memory.beliefs import current, observations
+from afterwit.memory.beliefs.observations import Event, Observation, ObservationListing
 from afterwit.memory.browsing import Entity, FactListing, Listing, Tag
 from afterwit.memory.documents import Chunk, Document, DocumentListing
 from afterwit.memory.facts import Fact
@@ -22,17 +25,45 @@ def _fact(fact: Fact) -> dict[str, Any]:
     return {**dict(fact), **times, "fact_type": fact.type, "state": state}
 
 
+def _observation(held: Observation) -> dict[str, Any]:
+    sources = list(dict.fromkeys(each.fact_id for each in held.quotes))
+    return {
+        **dict(held),
+        "type": "observation",
+        "fact_type": "observation",
+        "state": "valid",
+        "source_memory_ids": sources,
+    }
+
+
 @routes.get("/memories/list")
 def list_facts(bank: KnownBank, asked: Annotated[FactListing, query(FactListing)]) -> Page[dict[str, Any]]:
-    """Facts, the latest first."""
-    found = browsing.list_facts(bank._context(), asked)
+    """Facts, the latest first; or with `type=observation`, beliefs."""
+    if asked.type == "observation":
+        held = observations.page(bank._context(), ObservationListing.parse(asked.model_dump()))
+        return asked.page([_observation(each) for each in held], held.total)
+    found = browsing.list_facts(bank._context(), asked, current.marks)
     return asked.page([_fact(fact) | {"entities": ", ".join(fact.entities)} for fact in found], found.total)
 
 
 @routes.get("/memories/{fact_id:name}")
 def get_fact(bank: KnownBank, fact_id: str) -> dict[str, Any]:
-    """One fact, valid or not."""
+    """One fact, valid or not, or an observation."""
+    with suppress(NotFound):
+        return _observation(bank.observation(fact_id))
     return _fact(bank.fact(fact_id))
+
+
+@routes.get("/memories/{observation_id:name}/history")
+def history(bank: KnownBank, observation_id: str) -> list[Event]:
+    """How a belief came to be as it is."""
+    return bank.observation(observation_id).history
+
+
+@routes.delete("/memories/{fact_id:name}")
+def erase_fact(bank: KnownBank, fact_id: str) -> dict[str, Any]:
+    """Erase a fact, its words in its document, and all that came from it."""
+    return {"success": True, "erased": bank.erase(fact_id=fact_id)}
 
 
 @routes.patch("/memories/{fact_id:name}")
@@ -44,6 +75,8 @@ def edit_fact(bank: KnownBank, fact_id: str, body: editing.Edit) -> dict[str, An
 @routes.delete("/memories")
 def clear(bank: KnownBank, type: Literal["world", "experience", "observation"] | None = None) -> dict[str, Any]:
     """Erase every document with its facts, or only the facts of one `type`."""
+    if type == "observation":
+        return {"success": True, "deleted_count": observations.clear(bank._context())}
     erased = editing.clear(bank._context(), type)
     return {"success": True, "deleted_count": erased.get("facts", 0), "erased": erased}
 

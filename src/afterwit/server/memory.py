@@ -4,9 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import File, Form, UploadFile
 from pydantic import Field, ValidationError
+from sqlalchemy import select
 
 from afterwit.errors import InvalidInput
-from afterwit.memory import documents, files
+from afterwit.memory import documents, facts, files
+from afterwit.memory.facts import Fact
 from afterwit.memory.guidance import Guidance
 from afterwit.memory.items import Item
 from afterwit.memory.lessons import Lesson
@@ -14,6 +16,7 @@ from afterwit.memory.recall import Query, Recalled
 from afterwit.memory.retain import Retained, screened
 from afterwit.records import Input, Name, Result, explain
 from afterwit.server.routing import AnyBank, KnownBank, router
+from afterwit.store import schema
 from afterwit.text.entities import key
 from afterwit.text.tokens import count_tokens
 from afterwit.text.unicode import clean
@@ -48,6 +51,7 @@ class Room(Input):
 class Include(Input):
     entities: Room | None = None
     chunks: Room | None = None
+    source_facts: Room | None = None
 
 
 class Recall(Query):
@@ -57,6 +61,7 @@ class Recall(Query):
 class RecalledWith(Recalled):
     entities: dict[str, dict[str, Any]] | None = None
     chunks: dict[str, dict[str, Any]] | None = None
+    source_facts: dict[str, Fact] | None = None
 
 
 class Lessons(Result):
@@ -107,6 +112,11 @@ def recall(bank: KnownBank, body: Recall) -> RecalledWith:
         more["entities"] = {
             name: {"entity_id": key(name), "canonical_name": name, "observations": []} for name in names
         }
+    if body.include.source_facts:
+        with bank._context().read() as conn:
+            named = schema.facts.c.name.in_([name for fact in found for name in fact.source_fact_ids or []][:1000])
+            sources = facts.load(conn, conn.scalars(select(schema.facts.c.id).where(named)).all())
+        more["source_facts"] = {fact.id: fact for fact in sources.values()}
     if body.include.chunks:
         with bank._context().read() as conn:
             chunks = documents.chunks(conn, list(dict.fromkeys(fact.chunk_id for fact in found)))

@@ -68,10 +68,18 @@ class Config(_Strict):
     enable_graph_retrieval: bool = True
     enable_temporal_retrieval: bool = True
     enable_reranking: bool = True
+    enable_observations: bool = True
+    language: Literal["en", "zh"] | None = None
     reflect_mission: str = ""
     disposition_skepticism: Trait = 3
     disposition_literalism: Trait = 3
     disposition_empathy: Trait = 3
+
+    @property
+    def language_rule(self) -> str:
+        """For a prompt."""
+        name = {"en": "English", "zh": "Chinese"}.get(self.language or "")
+        return f"Write in {name}, whatever the language of the rest. Quotes stay as they are." if name else ""
 
     @property
     def zone(self) -> ZoneInfo:

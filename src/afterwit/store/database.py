@@ -93,6 +93,11 @@ class Database:
                 conn.exec_driver_sql("BEGIN")
             yield conn
 
+    def one(self, query: Any, values: dict[str, Any]) -> Any:
+        """The first row of a single query, which needs no transaction of ours."""
+        with self._connect() as conn:
+            return conn.execute(query, values).first()
+
     @contextmanager
     def write(self, bank: int | None = 0) -> Iterator[Connection]:
         """A transaction that no other writer to `bank` overlaps, on either database.
@@ -137,8 +142,7 @@ class Database:
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
     def bank(self, name: str, *, create: bool) -> Row[*tuple[Any, ...]] | None:
-        with self.read() as conn:
-            found = conn.execute(_BANK, {"name": name}).first()
+        found: Row[*tuple[Any, ...]] | None = self.one(_BANK, {"name": name})
         if found is None and create:
             new = {"config": {}, "salt": secrets.token_hex(16), "version": 0, "removals": 0, "created_at": self.now()}
             with self.write() as conn:

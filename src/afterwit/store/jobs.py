@@ -71,6 +71,13 @@ def enqueue(
     return name
 
 
+def is_waiting(conn: Connection, bank: int, kind: str, subject: object) -> bool:
+    waiting = select(jobs.c.id).where(
+        jobs.c.bank == bank, jobs.c.key == f"{kind}:{subject}", jobs.c.status == "pending"
+    )
+    return conn.scalar(waiting.limit(1)) is not None
+
+
 @dataclass
 class Job:
     """A claimed job. `attempts` is the claim's proof: it no longer matches once another worker has it."""
@@ -167,7 +174,7 @@ def active(now: datetime) -> ColumnElement[bool]:
 
 
 def active_keys(db: Database, kinds: Collection[str], bank: int | None = None) -> Sequence[str]:
-    query = select(jobs.c.key).where(active(db.now()), jobs.c.kind.in_(kinds))
+    query = select(jobs.c.key).where(active(db.now()), jobs.c.kind.in_(list(kinds)))
     with db.read() as conn:
         return conn.scalars(query if bank is None else query.where(jobs.c.bank == bank)).all()
 

@@ -17,7 +17,7 @@ TAG, OWNER, ENTITY, CAUSE = "#", "~", "@", "^"
 
 
 def marked(mark: str) -> ColumnElement[bool]:
-    return (postings.c.term >= mark) & (postings.c.term < chr(ord(mark) + 1))
+    return (postings.c.term >= mark) & (postings.c.term < mark[:-1] + chr(ord(mark[-1]) + 1))
 
 
 def all_marked(conn: Connection, bank: int, mark: str) -> Iterator[tuple[str, NDArray[np.int64]]]:

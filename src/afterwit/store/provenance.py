@@ -102,7 +102,7 @@ def _lose_source(db: Database, conn: Connection, bank: int, table: Table, record
     for some in chunks(records):
         if "again" in table.info:
             job, column = table.info["again"]
-            for subject in conn.scalars(select(table.c[column]).where(table.c.id.in_(some))).all():
+            for subject in conn.scalars(select(table.c[column]).where(table.c.id.in_(some)).distinct()).all():
                 jobs.enqueue(db, conn, bank, job, subject)
         if "quotes" in table.info:
             conn.execute(update(table).where(table.c.id.in_(some)).values(dict.fromkeys(table.info["quotes"], null())))

@@ -19,6 +19,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 from afterwit.store.types import Serial, UtcTime, Vector
@@ -163,6 +164,7 @@ facts = _records(
     Column("invalid", Text),  # why the owner set it aside
     Column("passage", Serial),  # the one that an LLM extracted it from
     _required("extracted", Boolean),  # whether the extractor has read it
+    _required("consolidated", Boolean),  # whether its statements have been made
     # For ranking
     Column("previous", Serial),  # the turn before
     _required("position", Integer),  # in its dialogue, from 1; 0 if it is no turn
@@ -172,6 +174,7 @@ facts = _records(
     _required("tag_count", Integer),
     Index(None, "bank", "id"),
     Index(None, "bank", "version"),
+    Index(None, "bank", "consolidated", "id"),
 )
 
 # The inverted index. A term is a word, or a tag, an owner, an entity or a cause behind its mark (see `postings`).
@@ -203,6 +206,113 @@ lessons = _records(
     _required("question", Text),
     _required("created_at", UtcTime),
     Index(None, "bank", "status"),
+)
+
+# Beliefs
+
+# A sentence of a fact. It holds no text of its own.
+statements = _records(
+    "statements",
+    _parent("fact", "facts", index=True),
+    _required("passage", Serial, index=True),  # its fact, or the passage that that was extracted from
+    _required("start", Integer),
+    _required("end", Integer),
+    Column("time", UtcTime),  # from when it holds
+    _required("scheduled", Boolean),  # whether it names that time itself
+    _required("judged", Boolean),  # false while an LLM has yet to compare it
+    Column("observation", Serial, index=True),
+    Index(None, "bank", "judged", "id"),
+)
+
+# Statements can bear on each other only if they share a key, which is a hash of their subject and audience.
+subjects = Table(
+    "subjects",
+    metadata,
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("time", BigInteger, primary_key=True),
+    _parent("statement", "statements", primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# What an LLM or the owner has said of two statements. What rules can tell is not stored.
+links = Table(
+    "links",
+    metadata,
+    _parent("statement", "statements", primary_key=True),
+    _parent("other", "statements", primary_key=True, index=True),
+    _required("kind", Text),
+    _required("by", Text),
+)
+
+observations = _records(
+    "observations",
+    _required("name", Text, unique=True),
+    _required("line", Serial, index=True),  # shared by those on one subject
+    _required("fact", Serial),  # whose wording it has
+    Column("text", Text),
+    Column("tags", JSON(none_as_null=True)),
+    _required("authority", Text),
+    _required("proof", Integer),
+    _required("dissent", Integer),  # the proof of those that dispute it
+    _required("ruled", Boolean),  # whether it is an answer of the owner's
+    _required("notable", Boolean),  # whether it says more than its one fact does
+    _required("valid_from", UtcTime),
+    Column("valid_until", UtcTime),
+    Column("successor", Text),
+    Column("successor_fact", Text),
+    _required("rivals", JSON),
+    _required("updated_at", UtcTime),
+    Index(None, "bank", "id"),
+    Index(None, "bank", "dissent"),
+    Index("ix_observations_blank", "bank", sqlite_where=text("text IS NULL"), postgresql_where=text("text IS NULL")),
+    again=("consolidate", "bank"),
+    quotes=("text", "tags"),
+)
+
+mental_models = _records(
+    "mental_models",
+    _required("name", Text),
+    _required("title", Text),
+    _required("query", Text),
+    _required("tags", JSON),
+    _required("audience", Text),  # a hash of the user or conversation that it is about, or empty
+    _required("max_tokens", Integer),
+    _required("trigger", JSON),
+    _required("page", Boolean),
+    Column("folder", Text),
+    Column("answer", Serial),  # its current one, which erasure may have taken
+    Column("evidence", Text),  # a digest of what that was written from
+    _required("stale", Boolean),
+    Column("error", Text),
+    Column("failed_at", UtcTime),
+    _required("created_at", UtcTime),
+    UniqueConstraint("bank", "name"),
+    Index(None, "bank", "audience"),
+)
+
+answers = _records(
+    "answers",
+    _required("model", Serial, index=True),
+    _required("body", JSON),
+    _required("created_at", UtcTime),
+    again=("refresh", "model"),
+)
+
+folders = _records(
+    "folders",
+    _required("name", Text, unique=True),
+    _required("title", Text),
+    Column("parent", Text),
+    Index(None, "bank"),
+)
+
+directives = _records(
+    "directives",
+    _required("name", Text, unique=True),
+    _required("body", JSON),
+    _required("created_at", UtcTime),
+    _required("updated_at", UtcTime),
+    Index(None, "bank"),
 )
 
 # Traces, and what is made of them

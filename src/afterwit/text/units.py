@@ -31,6 +31,7 @@ _NAMES = {
     Unit("mass", 500): "斤",
     Unit("mass", 453.592): "lbs?",
     Unit("mass", 1e3): "kgs?|kilos?|kilograms?|公斤|千克",
+    Unit("mass", 1e6): "tonnes?|吨",
     Unit("length", 1e-3): "mm|millimet(?:er|re)s?|毫米",
     Unit("length", 1e-2): "cm|centimet(?:er|re)s?|厘米",
     Unit("length", 0.0254): "inch(?:es)?|英寸",
@@ -43,6 +44,8 @@ _NAMES = {
     Unit("data", 1e6): "mb",
     Unit("data", 1e9): "gb",
     Unit("data", 1e12): "tb",
+    Unit("speed", 1e6): "mbps",
+    Unit("speed", 1e9): "gbps",
     Unit("degrees"): "°[cf]?|℃|degrees?|摄氏度|度",
 }
 _PATTERNS = {unit: re.compile(names, re.IGNORECASE) for unit, names in _NAMES.items()}

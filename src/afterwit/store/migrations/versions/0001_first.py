@@ -55,6 +55,18 @@ def _tables() -> None:
         sa.PrimaryKeyConstraint("endpoint", name=op.f("pk_quirks")),
     )
     op.create_table(
+        "answers",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("model", Serial, nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_answers_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_answers")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_answers_model"), "answers", ["model"])
+    op.create_table(
         "clusters",
         sa.Column("id", Serial, nullable=False),
         sa.Column("bank", Serial, nullable=False),
@@ -70,6 +82,20 @@ def _tables() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_clusters_bank_cause"), "clusters", ["bank", "cause"])
+    op.create_table(
+        "directives",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.Column("updated_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_directives_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_directives")),
+        sa.UniqueConstraint("name", name=op.f("uq_directives_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_directives_bank"), "directives", ["bank"])
     op.create_table(
         "documents",
         sa.Column("id", Serial, nullable=False),
@@ -105,6 +131,19 @@ def _tables() -> None:
     op.create_index(op.f("ix_findings_cluster"), "findings", ["cluster"])
     op.create_index(op.f("ix_findings_review"), "findings", ["review"])
     op.create_index(op.f("ix_findings_trace"), "findings", ["trace"])
+    op.create_table(
+        "folders",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_folders_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_folders")),
+        sa.UniqueConstraint("name", name=op.f("uq_folders_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_folders_bank"), "folders", ["bank"])
     op.create_table(
         "jobs",
         sa.Column("id", Serial, nullable=False),
@@ -162,6 +201,66 @@ def _tables() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_llm_calls_bank_time"), "llm_calls", ["bank", "time"])
+    op.create_table(
+        "mental_models",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("query", sa.Text(), nullable=False),
+        sa.Column("tags", sa.JSON(), nullable=False),
+        sa.Column("audience", sa.Text(), nullable=False),
+        sa.Column("max_tokens", sa.Integer(), nullable=False),
+        sa.Column("trigger", sa.JSON(), nullable=False),
+        sa.Column("page", sa.Boolean(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=True),
+        sa.Column("answer", Serial, nullable=True),
+        sa.Column("evidence", sa.Text(), nullable=True),
+        sa.Column("stale", sa.Boolean(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("failed_at", UtcTime(), nullable=True),
+        sa.Column("created_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_mental_models_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mental_models")),
+        sa.UniqueConstraint("bank", "name", name=op.f("uq_mental_models_bank_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_mental_models_bank_audience"), "mental_models", ["bank", "audience"])
+    op.create_table(
+        "observations",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("line", Serial, nullable=False),
+        sa.Column("fact", Serial, nullable=False),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("tags", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("authority", sa.Text(), nullable=False),
+        sa.Column("proof", sa.Integer(), nullable=False),
+        sa.Column("dissent", sa.Integer(), nullable=False),
+        sa.Column("ruled", sa.Boolean(), nullable=False),
+        sa.Column("notable", sa.Boolean(), nullable=False),
+        sa.Column("valid_from", UtcTime(), nullable=False),
+        sa.Column("valid_until", UtcTime(), nullable=True),
+        sa.Column("successor", sa.Text(), nullable=True),
+        sa.Column("successor_fact", sa.Text(), nullable=True),
+        sa.Column("rivals", sa.JSON(), nullable=False),
+        sa.Column("updated_at", UtcTime(), nullable=False),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_observations_bank"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_observations")),
+        sa.UniqueConstraint("name", name=op.f("uq_observations_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_observations_bank_dissent"), "observations", ["bank", "dissent"])
+    op.create_index(op.f("ix_observations_bank_id"), "observations", ["bank", "id"])
+    op.create_index(
+        "ix_observations_blank",
+        "observations",
+        ["bank"],
+        sqlite_where=sa.text("text IS NULL"),
+        postgresql_where=sa.text("text IS NULL"),
+    )
+    op.create_index(op.f("ix_observations_line"), "observations", ["line"])
     op.create_table(
         "provenance",
         sa.Column("bank", Serial, nullable=False),
@@ -289,6 +388,7 @@ def _tables() -> None:
         sa.Column("invalid", sa.Text(), nullable=True),
         sa.Column("passage", Serial, nullable=True),
         sa.Column("extracted", sa.Boolean(), nullable=False),
+        sa.Column("consolidated", sa.Boolean(), nullable=False),
         sa.Column("previous", Serial, nullable=True),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("asks", sa.Integer(), nullable=False),
@@ -301,6 +401,7 @@ def _tables() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_facts_name")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_facts_bank_consolidated_id"), "facts", ["bank", "consolidated", "id"])
     op.create_index(op.f("ix_facts_bank_id"), "facts", ["bank", "id"])
     op.create_index(op.f("ix_facts_bank_version"), "facts", ["bank", "version"])
     op.create_index(op.f("ix_facts_document"), "facts", ["document"])
@@ -316,6 +417,27 @@ def _tables() -> None:
     )
     op.create_index(op.f("ix_postings_fact"), "postings", ["fact"])
     op.create_table(
+        "statements",
+        sa.Column("id", Serial, nullable=False),
+        sa.Column("bank", Serial, nullable=False),
+        sa.Column("fact", Serial, nullable=False),
+        sa.Column("passage", Serial, nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("end", sa.Integer(), nullable=False),
+        sa.Column("time", UtcTime(), nullable=True),
+        sa.Column("scheduled", sa.Boolean(), nullable=False),
+        sa.Column("judged", sa.Boolean(), nullable=False),
+        sa.Column("observation", Serial, nullable=True),
+        sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_statements_bank"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["fact"], ["facts.id"], name=op.f("fk_statements_fact"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_statements")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_statements_bank_judged_id"), "statements", ["bank", "judged", "id"])
+    op.create_index(op.f("ix_statements_fact"), "statements", ["fact"])
+    op.create_index(op.f("ix_statements_observation"), "statements", ["observation"])
+    op.create_index(op.f("ix_statements_passage"), "statements", ["passage"])
+    op.create_table(
         "vectors",
         sa.Column("id", Serial, nullable=False),
         sa.Column("bank", Serial, nullable=False),
@@ -329,3 +451,26 @@ def _tables() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_vectors_bank_model_id"), "vectors", ["bank", "model", "id"])
+    op.create_table(
+        "links",
+        sa.Column("statement", Serial, nullable=False),
+        sa.Column("other", Serial, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["other"], ["statements.id"], name=op.f("fk_links_other"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["statement"], ["statements.id"], name=op.f("fk_links_statement"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("statement", "other", name=op.f("pk_links")),
+    )
+    op.create_index(op.f("ix_links_other"), "links", ["other"])
+    op.create_table(
+        "subjects",
+        sa.Column("key", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("statement", Serial, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["statement"], ["statements.id"], name=op.f("fk_subjects_statement"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("key", "time", "statement", name=op.f("pk_subjects")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_subjects_statement"), "subjects", ["statement"])

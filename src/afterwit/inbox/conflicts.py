@@ -1,0 +1,136 @@
+"""Asks the owner about beliefs that time and authority do not settle, and applies the answer."""
+
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Connection, delete, select, update
+
+from afterwit.context import Context
+from afterwit.inbox import questions
+from afterwit.inbox.questions import MANUAL, Answer, Body, Choice, Option, Quote
+from afterwit.memory import facts
+from afterwit.memory.beliefs import consolidation, observations, statements
+from afterwit.memory.beliefs.statements import BLANK, Statement
+from afterwit.memory.mental import watching
+from afterwit.store import schema
+from afterwit.store.jobs import Job
+from afterwit.text.figures import figures
+from afterwit.text.unicode import language, shorten
+
+SUBJECT = "conflict:"
+_BOTH = "both"
+_MOST_SIDES = 5
+_WORDS = {
+    "en": (
+        "These disagree, and neither is newer. Which is right? ",
+        "“{}”",
+        "Each is right, about a different thing",
+        "None: I will write what is right",
+    ),
+    "zh": (
+        "以下说法互相矛盾，且分不出先后。哪个是对的？",
+        "“{}”",
+        "都对，说的不是同一件事",
+        "都不对，我来写正确的说法",
+    ),
+}
+_held = schema.observations.c
+
+
+def _disputes(ctx: Context, conn: Connection) -> dict[str, list[Statement]]:
+    """One statement for each side, by the dispute's subject. A user's own are not the owner's to settle."""
+    disputed = select(schema.observations).where(_held.bank == ctx.bank, _held.dissent > 0, _held.text.is_not(None))
+    rows = {row.name: row for row in conn.execute(disputed)}
+    members = observations.members(ctx, conn, [row.id for row in rows.values()])
+    found = {}
+    while rows:
+        group = [rows.popitem()[1]]
+        for row in group:  # it grows as it is walked
+            group += [rows.pop(name) for name in row.rivals if name in rows]
+        sides = [next(each for each in members[row.id] if each.fact["id"] == row.fact) for row in group]
+        if len(sides) > 1 and not sides[0].fact["owners"]:
+            found[f"{SUBJECT}{max(min(each.id for each in members[row.id]) for row in group)}"] = sorted(
+                sides, key=lambda each: each.text
+            )
+    return found
+
+
+def run(ctx: Context, job: Job) -> None:
+    with job.commit() as conn:
+        sync(ctx, conn)
+
+
+def sync(ctx: Context, conn: Connection) -> None:
+    disputes, table = _disputes(ctx, conn), schema.questions.c
+    asked = select(table.subject).where(
+        table.bank == ctx.bank, table.status == "open", table.subject.startswith(SUBJECT)
+    )
+    for subject in set(conn.scalars(asked)) - disputes.keys():
+        questions.withdraw(ctx, conn, subject)
+    for subject, sides in disputes.items():
+        shown = sides[:_MOST_SIDES]
+        questions.pose(ctx, conn, subject, _body(shown), 1, *((schema.statements, each.id) for each in shown))
+
+
+def _body(sides: list[Statement]) -> Body:
+    ask, quoted, both, manual = _WORDS[language(sides[0].text)]
+    labels = [quoted.format(shorten(each.wording, 300)) for each in sides]
+    options = [
+        Option(key=str(number), label=label, lesson="knowledge", text=each.text)
+        for number, (each, label) in enumerate(zip(sides, labels, strict=True), 1)
+    ]
+    options += [Option(key=_BOTH, label=both), Option(key=MANUAL, label=manual, manual=True, lesson="knowledge")]
+    quotes = [Quote(quote=each.text, document_id=each.source, fact_id=each.fact["name"]) for each in sides]
+    return Body(text=ask + " / ".join(labels), options=options, topic=_topic(sides), quotes=quotes, tags=sides[0].tags)
+
+
+def _topic(sides: list[Statement]) -> str | None:
+    """What is disputed, with its value left out, since an answer may be only "21 days"."""
+    text, other = sides[0].wording, figures(sides[1].wording)
+    differing = [each for each in figures(text) if not any(each.agrees(theirs) for theirs in other)]
+    if len(differing) == 1:
+        return text[: differing[0].start] + BLANK + text[differing[0].end :]
+    return sides[0].fact["section"] or sides[0].fact["context"] or None
+
+
+def answer(ctx: Context, name: str, choice: Choice) -> Answer:
+    """Answer any question. A dispute is settled in the same transaction."""
+    return questions.answer(ctx, name, choice, _settle)
+
+
+def _settle(ctx: Context, conn: Connection, subject: str, option: Option, new: list[int]) -> None:
+    sides = _disputes(ctx, conn).get(subject, []) if subject.startswith(SUBJECT) else []
+    if not sides:
+        return
+    if option.key == _BOTH:
+        statements.link(ctx, conn, [(a.id, b.id) for a in sides for b in sides if a is not b], "apart", "owner")
+    rulings = [each for row in facts.rows(conn, schema.facts.c.id.in_(new)) for each in statements.of(ctx, row)]
+    for each in rulings:
+        each.time = max([ctx.db.now(), *(side.time + timedelta(seconds=1) for side in sides if side.time)])
+    statements.add(ctx, conn, rulings, judged=True)
+    conn.execute(update(schema.facts).where(schema.facts.c.id.in_(new)).values(consolidated=True))
+    for ruling in rulings[:1]:
+        for side in sides:
+            agrees = side.text == ruling.text or ruling.relate(side) == "same"
+            statements.link(ctx, conn, [(ruling.id, side.id)], "same" if agrees else "changed", "owner")
+    consolidation.derive(ctx, conn, [each.id for each in (*sides, *rulings)])
+    watching.notice(ctx, conn, [[]])
+
+
+def undo(ctx: Context, name: str) -> None:
+    """Take back any answer."""
+    questions.undo(ctx, name, _reopen)
+
+
+def _reopen(ctx: Context, conn: Connection, row: Any) -> None:
+    if row.subject.startswith(SUBJECT):
+        sources = select(schema.provenance.c.source).where(
+            schema.provenance.c.kind == "questions", schema.provenance.c.record == row.id
+        )
+        sides, links = [int(each) for each in conn.scalars(sources)], schema.links.c
+        conn.execute(
+            delete(schema.links).where(links.statement.in_(sides), links.other.in_(sides), links.kind == "apart")
+        )
+        consolidation.derive(ctx, conn, sides)
+        watching.notice(ctx, conn, [[]])
+        ctx.enqueue(conn, "dispute")

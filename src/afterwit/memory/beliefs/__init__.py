@@ -1,0 +1,1 @@
+"""Observations: facts' sentences, merged into beliefs that keep their evidence."""

@@ -1,0 +1,251 @@
+"""Statements: the sentences of facts that claim something, and which others each could bear on."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, insert, select
+
+from afterwit.context import Context
+from afterwit.memory import times
+from afterwit.memory.facts import CONVERSATION_TAG, Row
+from afterwit.memory.splitting import asking
+from afterwit.records import digest
+from afterwit.store import provenance, schema
+from afterwit.text import dialogue, entities, propositions
+from afterwit.text.propositions import Proposition, Relation, words
+from afterwit.text.sentences import sentences
+
+EVER = datetime(1, 1, 2, tzinfo=UTC)
+BLANK = "…"  # in a ruling's context, where the disputed value stood
+
+_PREDICATES = frozenset({"open", "close", "start", "end", "checkin", "checkout", *"开关门始结束"})
+_EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19|20)\d\d(?!\d)年?")
+_HEADING = re.compile(r"(?m)^#{1,6} +$")
+_CLAIMS_OUR_RULE = words.either(r"your|i (?:heard|read|was told)|told me", "[你您]们?的|[你您]们|听说|据说")
+_FACT = (
+    *("id", "name", "document", "text", "context", "section", "speaker", "role", "authority", "owners", "tags"),
+    *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at"),
+)
+_LOAD = select(
+    schema.statements,
+    schema.documents.c.name.label("source"),
+    *(schema.facts.c[name].label(f"fact_{name}") for name in _FACT),
+).select_from(schema.statements.join(schema.facts).join(schema.documents))
+
+
+@dataclass(eq=False)
+class Statement:
+    """`fact` is a row of `facts`, and `source` the name of its document."""
+
+    fact: Row
+    start: int
+    end: int
+    zone: ZoneInfo
+    source: str = ""
+    id: int = 0
+    time: datetime | None = None
+    scheduled: bool = False
+    observation: int | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return str(self.fact["text"][self.start : self.end])
+
+    @property
+    def is_ruling(self) -> bool:
+        return self.fact["authority"] == "owner" and "lesson" in self.fact["metadata"]
+
+    @cached_property
+    def onset(self) -> tuple[str, datetime | None]:
+        said = self.fact["said_at"] or self.fact["stored_at"]
+        rest, day = propositions.onset(self.text, said.astimezone(self.zone).date())
+        return rest, times.in_utc(datetime.combine(day, time()), self.zone) if day else None
+
+    @cached_property
+    def proposition(self) -> Proposition:
+        said = propositions.read(self.onset[0])
+        if self.is_ruling and not said.subject and BLANK in (self.fact["context"] or ""):
+            return propositions.read(self.fact["context"].replace(BLANK, self.text.rstrip(".。")))
+        return said
+
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether it names nothing: "Open from 7" is about whatever it stands under."""
+        return self.proposition.subject <= _PREDICATES and not self.proposition.names
+
+    @property
+    def wording(self) -> str:
+        """Its text, with what it needs in order to stand alone."""
+        about = [self.fact["section"], self.fact["context"] if self.is_bare or self.is_ruling else None]
+        speaker = f"{self.fact['speaker']}: " if self._voice else ""
+        return "".join(f"[{each}] " for each in about if each) + speaker + self.text
+
+    @cached_property
+    def _voice(self) -> str | None:
+        """Whom its "I" and "you" depend on, where that is not simply the user whose fact it is."""
+        personal = words.FIRST_PERSON.search(self.text) or words.SECOND_PERSON.search(self.text)
+        return (
+            self.fact["speaker"]
+            if personal and self.fact["speaker"] and self.fact["speaker"].lower() != self.fact["role"]
+            else None
+        )
+
+    @cached_property
+    def tags(self) -> list[str]:
+        """A user's beliefs span their conversations."""
+        return [tag for tag in self.fact["tags"] if not tag.startswith(CONVERSATION_TAG) or tag in self.fact["owners"]]
+
+    @cached_property
+    def scope(self) -> str:
+        """Statements with different audiences, tags or voices never meet."""
+        return digest(self.fact["owners"], self.tags, self._voice)
+
+    def keys(self, bank: int, scope: str | None = None) -> set[int]:
+        """Two statements that the rules could relate share one of these."""
+        said, about = self.proposition, self.fact["section"] or self.fact["context"]
+        if words.LEANS_ON_CONTEXT.match(self.text) or (self.is_bare and not about):
+            return set()
+        day = (
+            self.fact["said_at"]
+            and words.OF_THE_DAY.search(self.onset[0])
+            and self.fact["said_at"].astimezone(self.zone).date()
+        )
+        dates = [each.figure.value for each in said.values if each.is_calendar and said.past and not said.changes]
+        fixed = (bank, scope or self.scope, sorted(said.names), self.is_bare and about, day or None, dates)
+        spare = sorted(said.spare & said.subject)[:3] if said.values else []
+        left_out = (set(some) for size in range(len(spare) + 1) for some in combinations(spare, size))
+        return {int(digest(fixed, sorted(said.subject - some))[:15], 16) for some in left_out}
+
+    @cached_property
+    def _headings(self) -> frozenset[str]:
+        said = propositions.read(_EDITION.sub("", self.fact["section"] or ""))
+        return (said.subject | said.names) - self.proposition.subject
+
+    @cached_property
+    def _context_names(self) -> frozenset[str]:
+        return frozenset(map(entities.key, entities.entities(f"on {_EDITION.sub('', self.fact['context'] or '')}")))
+
+    def relate(self, other: "Statement") -> Relation | None:
+        """By rules, for two that share a key."""
+        if self._headings and other._headings and self._headings != other._headings:
+            return None
+        if self._context_names and other._context_names and self._context_names.isdisjoint(other._context_names):
+            return None
+        found = propositions.relate(self.proposition, other.proposition)
+        listed = self.fact["id"] == other.fact["id"] and not (self.proposition.changes or other.proposition.changes)
+        return None if found == "changed" and listed and self.time == other.time else found
+
+
+def spans(fact: Row) -> Iterator[tuple[int, int]]:
+    text = fact["text"]
+    label = (
+        fact["speaker"]
+        and not fact["passage"]
+        and re.match(rf".{{0,40}}?{re.escape(fact['speaker'])}.{{0,40}}?(?:：|:(?!\d))\**", text)
+    )
+    body = label.end() if label else 0
+    for start, end in sentences(text[body:]):
+        if not _HEADING.search(text[max(0, body + start - 8) : body + start]):
+            yield body + start, body + end
+
+
+def of(ctx: Context, fact: Row) -> list[Statement]:
+    """The app's own answers are no evidence, and nor is what a user says of the owner's rules."""
+    if fact["invalid"] or fact["role"] == "assistant":
+        return []
+    found = [each for span in spans(fact) if _claims(each := Statement(fact, *span, ctx.config.zone))]
+    for each in found:
+        each.time, each.scheduled = each.onset[1] or fact["said_at"], bool(each.onset[1])
+    return found
+
+
+def _claims(statement: Statement) -> bool:
+    text, fact = statement.text, statement.fact
+    if statement.is_ruling:
+        return True
+    if asking(text) == 2 or not any(each.isalnum() for each in text) or dialogue.says_nothing(text):
+        return False
+    if fact["authority"] == "user" and _CLAIMS_OUR_RULE.search(text):
+        return False
+    if not fact["position"] or fact["passage"]:
+        return True
+    # Much of a conversation is reaction: "That's great!", "You must be proud."
+    if words.LEANS_ON_CONTEXT.match(text) or not (said := statement.proposition).subject:
+        return False
+    return bool(
+        said.values
+        or said.names
+        or not (text.endswith(("!", "！")) or words.SECOND_PERSON.search(text))
+        or words.FIRST_PERSON.match(text)
+    )
+
+
+def add(ctx: Context, conn: Connection, new: Sequence[Statement], *, judged: bool) -> None:
+    if not new:
+        return
+    rows = [
+        {
+            "fact": each.fact["id"],
+            "passage": each.fact["passage"] or each.fact["id"],
+            "start": each.start,
+            "end": each.end,
+        }
+        | {"bank": ctx.bank, "time": each.time, "scheduled": each.scheduled, "judged": judged}
+        for each in new
+    ]
+    table = schema.statements
+    ids = {
+        (fact, start): number
+        for fact, start, number in conn.execute(insert(table).returning(*table.c["fact", "start", "id"]), rows)
+    }
+    for each in new:
+        each.id = ids[each.fact["id"], each.start]
+    keys = [
+        {"key": key, "time": int((each.time or EVER).timestamp()), "statement": each.id}
+        for each in new
+        for key in each.keys(ctx.bank)
+    ]
+    if keys:
+        conn.execute(insert(schema.subjects), keys)
+    provenance.note(ctx.db, conn, ctx.bank, table, [(each.id, (schema.facts, each.fact["id"])) for each in new])
+
+
+def load(ctx: Context, conn: Connection, column: str, values: Iterable[Any]) -> list[Statement]:
+    found = []
+    for some in provenance.chunks(list(values)):
+        for row in conn.execute(_LOAD.where(schema.statements.c[column].in_(some))):
+            fact = dict(zip(_FACT, row[-len(_FACT) :], strict=True))
+            found.append(
+                Statement(
+                    fact,
+                    row.start,
+                    row.end,
+                    ctx.config.zone,
+                    row.source,
+                    row.id,
+                    row.time,
+                    row.scheduled,
+                    row.observation,
+                )
+            )
+    return found
+
+
+def link(ctx: Context, conn: Connection, pairs: Iterable[tuple[int, int]], kind: str, by: str) -> None:
+    """The owner's word replaces a model's, and never the reverse."""
+    added = ctx.db.insert(schema.links)
+    if by == "owner":
+        added = added.on_conflict_do_update(index_elements=["statement", "other"], set_={"kind": kind, "by": by})
+    else:
+        added = added.on_conflict_do_nothing()
+    if rows := [
+        {"statement": first, "other": second, "kind": kind, "by": by}
+        for first, second in {tuple(sorted(pair)) for pair in pairs}
+    ]:
+        conn.execute(added, rows)

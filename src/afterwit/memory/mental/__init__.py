@@ -1,0 +1,1 @@
+"""Mental models: standing questions with stored answers."""

@@ -1,0 +1,1 @@
+"""Answers a question from memory, with citations: for reflect, and for mental models."""
