@@ -151,6 +151,54 @@ def test_files_and_operations(client, served, tmp_path):
     assert run(client.operations.delete_operation(BANK, own)).success
 
 
+def test_observations_reflect_and_directives(client, served):
+    for text, month in (("Refunds take 30 days.", 1), ("Refunds now take 14 days.", 4), ("A refund takes 14 days.", 5)):
+        client.retain(BANK, text, timestamp=datetime(2024, month, 1, tzinfo=UTC), tags=["policy"])
+    assert run(client.banks.trigger_consolidation(BANK)).operation_id
+    drain(bank := served.wit.bank(BANK))
+    found = client.recall(BANK, "refunds", types=["observation"], include_source_facts=True)
+    [belief] = found.results
+    assert [found.source_facts[each].text[-8:] for each in belief.source_fact_ids] == ["14 days."] * 2
+    assert [each.id for each in client.list_memories(BANK, type="observation").items] == [belief.id]
+    assert run(client.memory.get_memory(BANK, belief.id))["text"] == belief.text
+    assert len(run(client.memory.get_observation_history(BANK, belief.id))) == 2
+    assert run(client.memory.list_observation_scopes(BANK)).scopes[0].tags == ["policy"]
+    assert run(client.memory.clear_memory_observations(BANK, belief.source_fact_ids[0])).deleted_count == 1
+    assert run(client.banks.clear_observations(BANK)).success
+    assert run(client.banks.recover_consolidation(BANK)).retried_count == 0
+    drain(bank)
+    answer = client.reflect(BANK, "How long do refunds take?", include_facts=True, include_tool_calls=True)
+    assert answer.text == f"- {belief.text}" == f"- {answer.based_on.memories[0].text}"
+    rule = client.create_directive(BANK, "Tone", "Be brief.")
+    assert client.update_directive(BANK, rule.id, priority=2).content == client.get_directive(BANK, rule.id).content
+    assert [each.priority for each in client.list_directives(BANK).items] == [2]
+    client.delete_directive(BANK, rule.id)
+    assert client.list_directives(BANK).items == []
+
+
+def test_mental_models_and_knowledge_pages(client, served):
+    client.retain(BANK, "Refunds take 14 days.")
+    made = client.create_mental_model(BANK, "Refunds", "How long do refunds take?", id="a/b")
+    folder = client.create_knowledge_folder(BANK, "Help")
+    page = client.create_knowledge_page(BANK, "Money back", "How long do refunds take?", parent_id=folder.id).page_id
+    drain(served.wit.bank(BANK))
+    assert run(client.operations.get_operation_status(BANK, made.operation_id)).status == "completed"
+    assert client.get_mental_model(BANK, "a/b").content == "- Refunds take 14 days."
+    assert client.update_mental_model(BANK, "a/b", name="Returns").name == "Returns"
+    assert [each.name for each in client.list_mental_models(BANK, exclude_knowledge_pages=True).items] == ["Returns"]
+    assert len(client.get_mental_model_history(BANK, "a/b")) == 1
+    assert not client.clear_mental_model(BANK, "a/b").content
+    assert client.refresh_mental_model(BANK, "a/b").operation_id
+    assert [each.id for each in client.get_knowledge_base_tree(BANK).roots[0].children] == [page]
+    assert "14 days" in client.get_knowledge_page(BANK, page).markdown
+    assert [each.id for each in client.search_knowledge_base(BANK, "refund").results] == [page]
+    assert sum("14 days" in each.content for each in client.export_knowledge_base(BANK).files) == 1
+    client.update_knowledge_node(BANK, folder.id, name="FAQ")
+    client.delete_knowledge_node(BANK, folder.id)
+    client.delete_mental_model(BANK, "a/b")
+    assert client.list_mental_models(BANK).items == []
+
+
 def test_memory_defense(client):
     defense = {"enabled": True, "rules": [{"on": "sensitive_data", "action": "block"}]}
     client.update_bank_config(BANK, memory_defense=defense)
@@ -180,6 +228,8 @@ def test_a_bank_is_imported_with_its_times_tags_and_corrections(serve, tmp_path,
     there = serve(str(tmp_path / "there.db"))
     source = there.wit.bank(BANK)
     source.configure(reflect_mission="Help.")
+    source.create_directive("Tone", "Be brief.")
+    source.create_mental_model("Nails", "Where are the nails?")
     days = [
         {"content": f"Crate {n} came yesterday.", "timestamp": f"2024-03-0{n}", "metadata": {"n": n}} for n in (2, 5)
     ]
@@ -194,6 +244,7 @@ def test_a_bank_is_imported_with_its_times_tags_and_corrections(serve, tmp_path,
     done = [import_hindsight(lite, there.url, source=BANK, api_key="secret") for _ in range(2)]
     assert [(each.documents, each.facts, each.warnings) for each in done] == [(121, 122, []), (121, 0, [])]
     assert held(lite) == held(source) and lite.configure().reflect_mission == "Help."
+    assert [each.name for each in (*lite.directives(), *lite.mental_models())] == ["Tone", "Nails"]
     assert cli.json("import", "hindsight", there.url, "--bank", BANK, HINDSIGHT_API_KEY="secret")["facts"] == 122
     with pytest.raises(InvalidInput, match="key"):
         import_hindsight(lite, there.url)

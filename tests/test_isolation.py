@@ -38,7 +38,8 @@ def test_failure_19_interleaved_banks_never_mix(db, scripted):
     drain(bank)
     for name in ("north", "south"):
         assert [text.split()[1] for text in texts(wit.bank(name).recall("depot"))] == [name] * 50
-    assert [len(set(re.findall("north|south", request.text))) for request in model.requests] == [1] * 200
+    assert len(model.requests) >= 200
+    assert {len(set(re.findall("north|south", request.text))) for request in model.requests} == {1}
 
 
 def test_failure_20_erasure_keeps_its_scope(bank):

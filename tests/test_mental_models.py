@@ -95,7 +95,7 @@ def test_failure_2_derived_text_keeps_its_language(scripted, tmp_path):
 
 
 def test_failure_17_erasure_withholds_the_answer_with_the_model_down(scripted, db):
-    model, bank = scripted(db=db, reflect=[answered("We ship with Zephyrline.", "Zephyrline"), Reply("down", 503)])
+    _, bank = scripted(db=db, reflect=[answered("We ship with Zephyrline.", "Zephyrline"), Reply("down", 503)])
     bank.retain("Our carrier is Zephyrline.", document_id="carrier")
     bank.retain("The carrier collects at noon.")
     assert "Zephyrline" in written(bank, "carrier", "Who is our carrier?", folder="").content
@@ -218,7 +218,7 @@ def test_bad_definitions_are_named(lite):
 
 def test_from_the_command_line(cli):
     cli("retain", "Refunds take 30 days.", "--timestamp", "2024-01-01")
-    cli("mental-model", "create", "Refunds", "How long do refunds take?", "--id", "refunds")
+    cli("mental-model", "create", "How long do refunds take?", "--name", "Refunds", "--id", "refunds")
     cli("retain", "Refunds now take 14 days.", "--document-id", "policy")
     assert cli("brief").stdout.strip() == "## Refunds\n- Refunds now take 14 days."
     assert "policy" in cli("why", "refunds").stdout

@@ -59,6 +59,11 @@ def test_a_statement_holds_from_the_day_that_it_names(lite, later):
     assert held(lite, status="scheduled") == held(lite, as_of="2090-02-01") == ["From 1 January 2090, the fee is $99."]
 
 
+def test_a_fee_belongs_to_what_was_named_before_it(lite):
+    tell(lite, ("The gym is new. The fee is $15.", JANUARY), ("Parking is at the back. The fee is $20.", APRIL))
+    assert not lite.observations(status="superseded").items
+
+
 def test_a_value_that_comes_back_is_a_new_belief(lite):
     tell(lite, ("The fee is $15.", JANUARY), ("The fee is $20.", FEBRUARY), ("The fee is $15.", APRIL))
     assert (held(lite), held(lite, as_of="2024-03-01")) == (["The fee is $15."], ["The fee is $20."])
@@ -154,7 +159,7 @@ def test_a_lower_authority_never_supersedes_or_weakens(bank):
 @pytest.mark.parametrize(("skepticism", "needed"), [(1, 1), (3, 1), (4, 2), (5, 3)])
 def test_skepticism_sets_the_proof_that_a_belief_needs(lite, skepticism, needed):
     lite.configure(disposition_skepticism=skepticism)
-    wordings = ["The depot closes at 18:00.", "The depot shuts at 6 pm.", "Our depot closes at 6pm every day."]
+    wordings = ["The depot closes at 18:00.", "The depot shuts at 6 pm.", "Our depot always closes at 6pm."]
     for count, text in enumerate(wordings, 1):
         tell(lite, text)
         [belief] = lite.observations(status="all")
@@ -174,7 +179,7 @@ def test_a_conflict_that_time_does_not_settle_is_one_question(bank):
     assert {(each.status, each.confidence) for each in bank.observations()} == {("disputed", 0.4)}
     tell(bank, ("A refund takes thirty days.", JANUARY))
     assert [each.id for each in bank.inbox()] == [question.id]
-    bank.answer(question.id, option="1")
+    bank.answer(question.id, option=next(each.key for each in bank.inbox()[0].options if "14" in each.label))
     assert held(bank) == ["Refunds take 14 days."]
     assert set(texts(bank.guidance("How long do refunds take?").facts)) == {"Refunds take 14 days."}
     drain(bank)
@@ -190,7 +195,7 @@ def test_the_owner_may_write_the_answer_or_keep_both(lite):
     lite.answer(question.id, "21 days")
     drain(lite)
     [belief] = lite.observations()
-    assert belief.text.endswith("21 days") and "Refunds take" in belief.text
+    assert belief.text == "Refunds take 21 days."
     assert lite.gate("How long do refunds take?", "Refunds take 14 days.").status == "flagged"
     lesson = lite.why(lite.lessons()[0].id)
     assert [each.text for each in lesson.sources[-1].sources] == [each.quote for each in question.quotes]

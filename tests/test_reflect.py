@@ -25,7 +25,7 @@ def thinker(scripted):
 
 
 def test_with_no_llm_it_quotes_or_says_that_there_is_no_answer(bank):
-    bank.retain(["Refunds take 14 days.", "退货运费由买家承担。"])
+    bank.retain(["Refunds take 14 days.", "仓库周日休息。"])
     drain(bank)
     found = bank.reflect(QUESTION, response_schema=SCHEMA)
     assert (found.text, found.tier, found.structured_output) == ("- Refunds take 14 days.", "local", None)

@@ -34,7 +34,7 @@ def relevant(
     )
     if hits:
         with ctx.read() as conn:
-            hits = Beliefs(ctx, conn, snapshot, allowed, ctx.db.now()).only_current(hits)
+            hits = Beliefs(ctx, conn, snapshot, allowed, ctx.db.now()).only_current(hits, question)
     return sorted(hits, key=lambda hit: RANKS[hit.fact.authority])[:_MOST]
 
 

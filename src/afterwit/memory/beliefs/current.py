@@ -112,13 +112,11 @@ class Beliefs:
         for hit in hits:
             covered = False
             for row in sorted(bearing.get(hit.row, []), key=lambda row: -len(asked.intersection(terms(row.text)))):
-                for held in self.standing(row):
+                for held in self.standing(row) if every or _meant(row, hit, asked) else []:
                     if not (voice := self.voice(held, hit)):
                         continue
-                    # A fact that was found for another of its sentences brings no belief with it.
-                    meant = asked.intersection(terms(held.text)) or len(held.text) * 2 > len(hit.fact.text)
                     proved = observations.status(self.ctx, held, self.at) != "tentative"
-                    if "observation" in wanted and proved and (every or held.name != row.name or meant):
+                    if "observation" in wanted and proved:
                         placed[held.name], covered = placed.get(held.name) or self.as_result(held, voice), True
                     if self.has_ended(row) and not prefer and voice.fact.type in wanted:
                         placed.setdefault(voice.fact.id, voice)
@@ -136,15 +134,15 @@ class Beliefs:
             else hit
         )
 
-    def only_current(self, hits: list[Hit]) -> list[Hit]:
+    def only_current(self, hits: list[Hit], query: str) -> list[Hit]:
         """For guidance and the gate: superseded sentences give way to those that replaced them."""
-        bearing = self.of([hit.row for hit in hits])
+        bearing, asked = self.of([hit.row for hit in hits]), set(terms(query))
         placed: dict[int, Hit] = {}
         for hit in hits:
             voices = (
                 self.voice(held, hit)
                 for row in bearing.get(hit.row, [])
-                if self.has_ended(row)
+                if self.has_ended(row) and _meant(row, hit, asked)
                 for held in self.standing(row)
             )
             placed |= {each.row: each for each in (*voices, hit) if each and each.row not in placed}
@@ -161,6 +159,12 @@ class Beliefs:
             elif any(statements.spans({"text": text, "speaker": hit.fact.speaker, "passage": None})):
                 kept.append(replace(hit, fact=hit.fact.model_copy(update={"text": text.strip()})))
         return [hit for hit in kept if not overruled(hit.fact, [each.fact for each in kept])]
+
+
+def _meant(row: Any, hit: Hit, asked: set[str]) -> bool:
+    """A fact that was found for another of its sentences brings no belief with it."""
+    elsewhere = asked.isdisjoint(terms(row.text)) and not asked.isdisjoint(terms(hit.fact.text))
+    return not elsewhere or row.said_fact != hit.row
 
 
 def marks(ctx: Context, conn: Connection, found: dict[int, Fact]) -> list[Fact]:
@@ -183,11 +187,17 @@ def overruled(fact: Fact, among: Sequence[Fact]) -> bool:
 
     Their audiences differ, so they never meet in an observation.
     """
-    owners = [each for each in among if each.authority == "owner"] if fact.authority == "user" else []
-    said = [each for each in _sentences(fact) if not words.FIRST_PERSON.search(each)] if owners else []
+    owners = [each for each in among if each.authority == "owner"]
+    said = impersonal(fact) if owners else []
     theirs = [propositions.read(each) for other in owners for each in _sentences(other)] if said else []
     mine = [propositions.read(words.SECOND_PERSON.sub("", each)) for each in said]
     return any(propositions.relate(one, other) == "changed" for one in mine for other in theirs)
+
+
+def impersonal(fact: Fact) -> list[str]:
+    """What a user says that is not about that user."""
+    said = _sentences(fact) if fact.authority == "user" else []
+    return [each for each in said if not words.FIRST_PERSON.search(each)]
 
 
 def _sentences(fact: Fact) -> list[str]:

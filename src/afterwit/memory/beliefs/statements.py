@@ -24,7 +24,7 @@ from afterwit.text.sentences import sentences
 EVER = datetime(1, 1, 2, tzinfo=UTC)
 BLANK = "…"  # in a ruling's context, where the disputed value stood
 
-_PREDICATES = frozenset({"open", "close", "start", "end", "checkin", "checkout", *"开关门始结束"})
+_PREDICATES = frozenset({"open", "close", "start", "end", "checkin", "checkout", *"开关门始结束", *words.MEASURES})
 _EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19|20)\d\d(?!\d)年?")
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
 _CLAIMS_OUR_RULE = words.either(r"your|i (?:heard|read|was told)|told me", "[你您]们?的|[你您]们|听说|据说")
@@ -68,11 +68,15 @@ class Statement:
         return rest, times.in_utc(datetime.combine(day, time()), self.zone) if day else None
 
     @cached_property
+    def _filled(self) -> str | None:
+        """The sentence that a ruling of only "21 days" stands for."""
+        if not self.is_ruling or BLANK not in (topic := self.fact["context"] or ""):
+            return None
+        return self.text if propositions.read(self.text).subject else topic.replace(BLANK, self.text.rstrip(".。"))
+
+    @cached_property
     def proposition(self) -> Proposition:
-        said = propositions.read(self.onset[0])
-        if self.is_ruling and not said.subject and BLANK in (self.fact["context"] or ""):
-            return propositions.read(self.fact["context"].replace(BLANK, self.text.rstrip(".。")))
-        return said
+        return propositions.read(self._filled if self._filled and self._filled != self.text else self.onset[0])
 
     @cached_property
     def is_bare(self) -> bool:
@@ -82,6 +86,8 @@ class Statement:
     @property
     def wording(self) -> str:
         """Its text, with what it needs in order to stand alone."""
+        if self._filled:
+            return self._filled
         about = [self.fact["section"], self.fact["context"] if self.is_bare or self.is_ruling else None]
         speaker = f"{self.fact['speaker']}: " if self._voice else ""
         return "".join(f"[{each}] " for each in about if each) + speaker + self.text
@@ -109,7 +115,8 @@ class Statement:
     def keys(self, bank: int, scope: str | None = None) -> set[int]:
         """Two statements that the rules could relate share one of these."""
         said, about = self.proposition, self.fact["section"] or self.fact["context"]
-        if words.LEANS_ON_CONTEXT.match(self.text) or (self.is_bare and not about):
+        follows = self.start or self.fact["start"]  # other words, which may have named its subject
+        if words.LEANS_ON_CONTEXT.match(self.text) or (self.is_bare and follows and not about):
             return set()
         day = (
             self.fact["said_at"]

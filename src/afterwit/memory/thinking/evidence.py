@@ -74,10 +74,10 @@ class Library:
     def observations(self, query: str, *, broad: bool = True) -> list[Evidence]:
         """The beliefs that hold, best first. A fact that has yet to be consolidated stands in for its own."""
         hits, snapshot, allowed = self._search(query, broad)
+        hits = [hit for hit in hits if not self._is_overruled(hit.fact)]
         asked, found = set(terms(query)), {}
         with self.ctx.read() as conn:
             beliefs = Beliefs(self.ctx, conn, snapshot, allowed, self.ctx.db.now())
-            hits = [hit for hit in hits if not current.overruled(hit.fact, [each.fact for each in hits])]
             bearing = beliefs.of([hit.row for hit in hits], every=True)
             waiting = select(schema.facts.c.id).where(
                 schema.facts.c.id.in_([hit.row for hit in hits]), ~schema.facts.c.consolidated
@@ -93,6 +93,12 @@ class Library:
                 if hit.row in unread and hit.fact.authority != "app":
                     found[hit.fact.id] = _fact(hit.row, hit.fact)
         return sorted((each for each in found.values() if each.sources), key=lambda each: RANKS[each.authority])
+
+    def _is_overruled(self, fact: Fact) -> bool:
+        """The tags may leave out the owner's word, and it still beats a user's."""
+        claimed = " ".join(current.impersonal(fact))
+        rulers = relevant.relevant(self.ctx, None, claimed, None) if claimed else []
+        return current.overruled(fact, [each.fact for each in rulers])
 
     def _belief(self, conn: Connection, beliefs: Beliefs, row: Any) -> Evidence:
         said = [

@@ -128,6 +128,8 @@ def read(sentence: str) -> Proposition:
     )
     directions = frozenset((way, word) for way, word in pairwise(order) if way in ("to", "from") and word != SLOT)
     subject = frozenset(content) - {SLOT}
+    if not subject and not names:
+        subject = frozenset(name for name, pattern in words.MEASURES.items() if pattern.search(text))
     return Proposition(
         subject, order, spare, directions, names, values, families, negated, changes, adds, past, passive
     )

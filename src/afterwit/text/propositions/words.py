@@ -194,6 +194,12 @@ LIGHT_CHINESE = re.compile(
     "|[做含额办位名的了是为在有都均将会已把被由于按对给向从到至时期个每只仅就才即着地得过款类该这那些其之所和与及并且也还请去来用费收共各我你您们呢啊吧]"
 )
 
+# Light beside a subject, but all the subject that "The fee is $15" has.
+MEASURES = {
+    "price": either(r"(?:fee|price|cost|charge|rate)s?", "费用|价格|售价|单价|收费|金额"),
+    "period": either(r"period|window|duration", "期限|有效期|时限|时长|周期"),
+}
+
 _SYNONYMS = """
 start:begin,commence,kick end:finish,conclude close:shut leave:depart buy:purchase ship:transport,shipment
 deliver:delivery send:sent pay:paid,payment employee:staff,hire,worker customer:client,shopper,buyer
