@@ -1,4 +1,4 @@
-"""Merging and superseding with no LLM, on model-labelled pairs. The rules were written on the other half."""
+"""Merging and superseding with no LLM, on model-labelled pairs. The rules were written on `pairs-tune.jsonl`."""
 
 import json
 from collections import Counter

@@ -13,6 +13,8 @@ def relate(a: Proposition, b: Proposition) -> Relation | None:
     if a.names != b.names or not _one_subject(a, b) or _at_odds(a, b) or _swapped(a, b):
         return None
     mine, theirs = _unmatched(a, b), _unmatched(b, a)
+    if a.subject != b.subject and _may_narrow(a, b, bool(mine or theirs)):
+        return None
     if not mine and not theirs:
         return "same" if a.negated == b.negated else None if a.adds or b.adds else "changed"
     cued = a.changes or b.changes
@@ -23,7 +25,8 @@ def relate(a: Proposition, b: Proposition) -> Relation | None:
     if any(each.is_calendar for each in mine):
         # "The Monday class is at 7" and "The Tuesday class is at 7" are two classes.
         alone = all(each.is_calendar and not each.leads for each in (*a.values, *b.values))
-        return "changed" if cued or (alone and not a.past and not b.past) else None
+        offered = "can" in a.families["mood"] | b.families["mood"]  # on one day, and on another too
+        return "changed" if cued or (alone and not offered and not a.past and not b.past) else None
     is_range = len(mine) == len(a.values) == 2 and all(_is_range(each) for each in (a, b))
     return "changed" if len(mine) == 1 or is_range else None
 
@@ -34,6 +37,13 @@ def _one_subject(a: Proposition, b: Proposition) -> bool:
     short, long = sorted((a, b), key=lambda each: len(each.subject))
     extra = long.subject - short.subject
     return short.subject < long.subject and extra <= long.spare and bool(a.values) and len(short.subject) > len(extra)
+
+
+def _may_narrow(a: Proposition, b: Proposition, differ: bool) -> bool:
+    """Chinese has no endings to tell a spare verb from 老人 in "老人每位88元", which is another price."""
+    if [each.figure.kind for each in a.values] != [each.figure.kind for each in b.values] and not differ:
+        return True
+    return differ and not (a.changes or b.changes) and not all(each.isascii() for each in a.subject ^ b.subject)
 
 
 def _at_odds(a: Proposition, b: Proposition) -> bool:

@@ -21,7 +21,7 @@ CHANGE = either(
     r"|shifted|upgraded|expanded|tightened|relaxed|doubled|relocated)(?: (?:up|down|back|forward|out))?(?=.* to\b)",
     "从现在[起开]始?|即日起|现在|如今|目前|现已|今后|以后都|(?<=[不用需能要])再|更正(?:一下)?"
     "|(?:更改|修改|变更|调整|[上下]调|调[高低]|提[高升前]|降低?|增加?|减少?|延[长后期]|缩[短减]|推迟|放宽|收紧"
-    "|扩[大容]|升级|[改涨加变换搬挪升调])"
+    "|扩[大容]|升级|改期|[改涨加变换搬挪升调])"
     "了?[为到至成]了?|改(?=[用在由乘])|现(?=[为在可不支需改每只])",
 )
 ADDITION = either(r"also|too|again|as well|another|additional(?:ly)?", "也|还(?=[有会能可要支在])|另外|另一|又|再次")
@@ -129,6 +129,7 @@ REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (either(r"(?:every )?half(?: an|-)? ?hour"), "30 minutes"),
     (either(r"every other|biweekly"), "every 2"),
     (either(r"(?:for|in|after|every) a(?= (?:week|month|year|day)\b)"), "for 1"),
+    (either(r"charges?(?= in \d)"), "recharge"),
     (either(r"a dozen"), "12"),
     (either(r"twice"), "2 times"),
     (either(r"front desk"), "reception"),
@@ -145,10 +146,10 @@ FAMILIES = {
         "most": either(
             r"max(?:imum)?|at most|up to|limit(?:ed|s)?|cap(?:ped)?|under|below|less than|fewer than|or (?:less|fewer)"
             r"|within",
-            "最[多大高长]|至多|[上]限|限额?|封顶|以[内下]|低于|(?<=\0)之?内",
+            "最[多大高长]|至多|上限|(?<!下)限额?|封顶|以[内下]|低于|(?<=\0)之?内",
         ),
         "least": either(
-            r"min(?:imum)?|at least|over|above|more than|exceed(?:s|ing)?|or more",
+            r"min(?:imum)?|at least|over|above|more than|exceed(?:s|ing)?|or (?:more|higher)",
             "最[少小低短]|至少|下限|以上|超过|满(?= ?\0)|高于",
         ),
     },
@@ -167,7 +168,7 @@ FAMILIES = {
     "side": {
         "before": either(
             r"before|prior to|in advance(?: of)?|ahead of|until|till|by(?= (?:the )?\0)|due|deadline",
-            "之前|以前|提前|截止|(?<=\0)前",
+            "之前|以前|提前|截止|(?<=\0)前|(?<![目以此当之眼从])前(?=[，,必需须要应先请])",
         ),
         "after": either(r"after(?:wards)?|following|later", "之后|以后|后(?![台端厨门座])"),
     },
@@ -189,6 +190,7 @@ LIGHT_CHINESE = re.compile(
     "|举办|使用|采用|按照|收取|收费"
     "|费用|价格|售价|单价|金额|额度|时间|时长|时限|期限|周期|有效|数量|大小|标准|规定|保持|设置|设定|定在|位于|设有"
     "|配有|配备|拥有|包含|包括|通过"
+    "|平时|最近|予以?|安排|组织"
     "|一次|自动|负责|承担|办理|执行|运行|一旦"
     "|(?<=.)[中内里上](?![文国午班传线门海市存部网限])(?<!国内)(?<!境内)(?<!室内)(?<!线上)(?<!早上)(?<!晚上)"
     "|[做含额办位名的了是为在有都均将会已把被由于按对给向从到至时期个每只仅就才即着地得过款类该这那些其之所和与及并且也还请去来用费收共各我你您们呢啊吧]"
@@ -208,7 +210,7 @@ prefer:like,want,love,enjoy,favourite,favorite,preference,fan repository:repo ch
 delete:remove,erase,purge
 store:save,storage retain:retention live:reside day:daily night:nightly week:weekly month:monthly
 year:yearly,annual,annually
-hour:hourly quarter:quarterly fix:repair photo:picture bike:bicycle lift:elevator doctor:physician choose:pick,select
+hour:hourly quarter:quarterly fix:repair photo:picture,photograph bike:bicycle lift:elevator doctor:physician choose:pick,select
 expire:expiry,expiration approve:approval cancel:cancellation allergy:allergic warranty:guarantee write:written,wrote
 manage:handle,oversee teach:taught rent:rental own:belong fly:flight pay:payable database:db application:app
 information:info phone:telephone,cellphone
@@ -226,12 +228,13 @@ SYNONYMS = {
 }
 _CHINESE_SYNONYMS = """
 天:日(?![志文语本历]) 发:发送,发放,发出,寄出 坐:乘坐,搭乘,乘 先:首先 建:创建,新建,建立 离:距离,距 写:书写,编写,撰写,填写
-买:购买 品:物品,商品,产品 存:保存,保留,存放,存储,储存
+买:购买 品:物品,商品,产品 存:保存,保管,保留,存放,存储,储存
 员工:职工,雇员 客户:顾客,客人 改:修改,更改 删:删除,清除 喜欢:喜爱,偏好,偏爱,爱 开始:起始 关门:打烊 住:居住,家住
 付:支付,缴纳,缴,交纳 审批:批准 儿童:小孩,孩子 保修:质保
 送:配送,派送,送达 换:更换 英文:英语 中文:汉语 查:查看,查询 带:携带 晚:夜 到账:入账 签:签署,签订 取:领取
 退:退还,退回,返还 包:包装 开:开门,开始营业,营业,开启,启用 进:进入 出发:发车 提交:递交 洗:清洗 停:停放 换:兑换 家乡:老家
 工资:薪水,薪资,薪 坐:容纳 告警:报警 够:足够,足 联系:联络 妈妈:母亲 爸爸:父亲
+妻子:太太,老婆 丈夫:老公 老师:教师 春节:过年 号:号码
 """
 CHINESE_SYNONYMS = [
     (re.compile(words.replace(",", "|")), head)
