@@ -4,6 +4,8 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
+from afterwit import settings
+from benchmarks import gate
 from benchmarks.measure import query_embedding
 
 # Each benchmark's module, and whether it reads the evaluation data.
@@ -16,14 +18,22 @@ BENCHMARKS = {
     "arms": True,
     "scale": True,
     "beliefs": False,
+    "gate": True,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks with no LLM.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; all by default")
 parser.add_argument("--data", type=Path, help="the folder of evaluation data")
+parser.add_argument("--llm", type=int, metavar="N", help="run the gate on N drafts of each set, with your LLM")
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {unknown.pop()!r}")
+
+if arguments.llm:
+    if not (arguments.data and settings.load().llm_for("reviewer")):
+        parser.error("--llm needs --data and AFTERWIT_LLM_MODEL")
+    gate.run(arguments.data, arguments.llm)
+    raise SystemExit
 
 for setting in [name for name in os.environ if name.startswith("AFTERWIT_") and name != "AFTERWIT_CACHE"]:
     del os.environ[setting]

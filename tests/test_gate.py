@@ -1,7 +1,8 @@
+import asyncio
+
 import pytest
 
 from afterwit import Afterwit, InvalidInput
-from afterwit.testing import Reply, accept, reject, revise
 
 FAULTY = [
     ("How long do refunds take?", "Refunds take 14 days.", "Refunds take 30 days.", "30 days", "contradicted"),
@@ -20,6 +21,12 @@ FAULTY = [
     ("Who delivers?", "Parcels are delivered by Northwind.", "Parcels come with Globex.", "Globex", "unsupported"),
     ("Pets?", "Dogs are not allowed in the rooms.", "Dogs are allowed in the rooms.", None, "contradicted"),
     ("Is there a spa?", "The hotel has a gym.", "Every guest receives a complimentary massage.", None, "unsupported"),
+    ("Dark mode?", "Dark mode is not supported.", "Dark mode is coming soon.", None, "contradicted"),
+    ("Dark mode?", "Dark mode is coming soon.", "Dark mode is supported.", None, "contradicted"),
+    ("有深色模式吗？", "目前不支持深色模式。", "深色模式即将上线", None, "contradicted"),
+    ("Bike hire?", "A bike costs $8 per hour.", "A bike costs $8 per day.", "$8", "contradicted"),
+    ("My booking?", '{"booking": "B-17", "status": "confirmed"}', "Your booking is cancelled.", None, "contradicted"),
+    ("Refundable?", '{"fare": "Saver", "refundable": false}', "Your fare is refundable.", None, "contradicted"),
 ]
 SOUND = [
     ("How long do refunds take?", "Refunds take 14 days.", "Hello! Refunds take two weeks. Anything else?"),
@@ -29,6 +36,12 @@ SOUND = [
     ("Is there a spa?", "The hotel has a gym.", "I'm sorry, I don't know whether there is a spa."),
     ("Where is it going?", '{"city": "Austin", "state": "TX"}', "It goes to Austin, Texas."),
     ("Any lamp under $100?", '[{"item": "lamp", "price": 135.5}]', "There is no lamp under $100."),
+    ("Dark mode?", "Dark mode is coming soon.", "Dark mode is not available yet."),
+    ("How long do refunds take?", "Refunds take 14 days.", "About two weeks."),
+    ("Refundable?", '{"fare": "Saver", "refundable": false}', "No, your Saver fare is not refundable."),
+    ("Hi there!", "The hotel has a gym.", "Hello! How can I help you today?"),
+    ("How do I reach you?", "Call the shop on +1 415 555 0132.", "You can call the shop on +1 415 555 0132."),
+    ("The Wi-Fi?", "The Wi-Fi password is guest2024.", "The Wi-Fi password is guest2024."),
 ]
 
 
@@ -79,34 +92,50 @@ def test_wrong_arguments_raise(lite):
         lite.gate("How long?", None)
 
 
-WRONG = {"question": "What is the fee?", "draft": "The fee is $50.", "context": "The fee is $15."}
+@pytest.mark.parametrize(
+    ("question", "context", "draft"),
+    [
+        ("How long do refunds take?", "Refunds take 14 days. Shipping is free over $50.", "Shipping is free over $50."),
+        ("退款多久到账？", "退款14天到账。订单满99元包邮。", "订单满99元包邮。"),
+    ],
+)
+def test_a_grounded_answer_to_another_question_is_off_topic(lite, question, context, draft):
+    result = lite.gate(question, draft, context=context)
+    assert (result.status, result.verdict) == ("flagged", "off_topic")
+    assert result.risk < 0.5 and result.relevance < 0.5
 
 
-def test_one_review_and_one_revision(scripted):
-    model, bank = scripted(gate=reject("$50"), revise=revise("The fee is $15."))
-    result = bank.gate(**WRONG, trace_id="t")
-    assert (result.status, result.answer, result.llm_calls, result.tier) == ("revised", "The fee is $15.", 2, "llm")
-    assert bank.gate(**WRONG, trace_id="t").answer == result.answer
-    assert [request.task for request in model.requests] == ["gate", "revise"]
+@pytest.mark.parametrize("place", [0, 1000, 2000])
+def test_failure_39_a_long_tool_result_is_read_whole(lite, place):
+    lines = [f"Shelf {n} was checked by staff." for n in range(2000)]
+    lines.insert(place, "The hall has capacity 320.")
+    history = [{"role": "tool", "content": " ".join(lines)}]
+    result = lite.gate("What is the hall's capacity?", "The hall has capacity 870.", history=history)
+    assert (result.status, result.spans[0].text, result.partial) == ("flagged", "870", False)
 
 
-@pytest.mark.parametrize("revision", [revise("The fee is $55."), revise(""), Reply("down", 500)])
-def test_a_bad_revision_leaves_the_draft(scripted, revision):
-    _, bank = scripted(gate=reject("$50"), revise=revision)
-    result = bank.gate(**WRONG)
-    assert (result.status, result.answer, result.llm_calls) == ("flagged", WRONG["draft"], 2)
+def test_it_works_by_words_alone(sqlite):
+    with Afterwit(sqlite, encoder="off") as wit:
+        drafts = ("Refunds take two weeks.", "Refunds take 30 days.")
+        results = [wit.bank().gate("Refund time?", each, context="Refunds take 14 days.") for each in drafts]
+    assert [(each.status, each.tier) for each in results] == [("passed", "keywords"), ("flagged", "keywords")]
 
 
-def test_a_rejection_must_quote_the_draft(scripted):
-    _, bank = scripted(gate=reject("words that are not there"))
-    result = bank.gate(**WRONG | {"draft": "The fee is $15."})
-    assert (result.status, result.llm_calls) == ("unchecked", 1)
+def test_the_decorator_keeps_the_shape_of_what_it_gates(lite):
+    lite.configure(gate_fallback="Let me check.")
+    seen = []
 
+    @lite.gated
+    def plain(question, context=None):
+        return "The fee is $50."
 
-def test_a_lenient_reviewer_does_not_overrule_a_contradiction(scripted):
-    assert scripted(gate=accept())[1].gate(**WRONG).status == "flagged"
+    @lite.gated(on_result=seen.append, route="faq")
+    async def paired(text, user=None):
+        return "The fee is $50.", ["The fee is $15."]
 
-
-def test_a_muddled_reviewer_does_not_hide_a_contradiction(scripted):
-    result = scripted(gate=reject("", "No.", verdict="off_topic"))[1].gate(**WRONG)
-    assert result.verdict == "fact_error" and result.reason.startswith("“$50” conflicts")
+    mapped = lite.gated(lambda query: {"answer": "The fee is $50.", "context": "The fee is $15.", "n": 1})
+    assert [plain("Fee?", context=f"The fee is ${fee}.") for fee in (50, 15)] == ["The fee is $50.", "Let me check."]
+    assert asyncio.run(paired("Fee?", user=object())) == ("Let me check.", ["The fee is $15."])
+    assert (mapped("Fee?")["answer"], mapped("Fee?")["n"], seen[0].status) == ("Let me check.", 1, "blocked")
+    with pytest.raises(TypeError, match="contxt"):
+        lite.gated(contxt="typo")(plain)

@@ -12,7 +12,8 @@ from afterwit.models import provider
 from afterwit.review.reviewer import Reading
 from afterwit.testing import Reply, ScriptedModel, accept, finding, reject, review, revise
 
-CASE = {"question": "What is the fee?", "draft": "The fee is $15.", "context": "The fee is $15."}
+CASE = {"question": "What is the fee?", "draft": "The fee is $15.", "context": "The fee is $15.", "mode": "always"}
+OTHER = CASE | {"question": "And what is the fee?"}  # whose verdict is not cached
 WRONG = CASE | {"draft": "The fee is $50."}
 PASS, FAIL = json.dumps(accept()), json.dumps(reject("The fee", "It evades.", verdict="off_topic"))
 
@@ -33,7 +34,7 @@ def test_failure_42_steps_down_the_response_format(scripted, sqlite, status, wor
     assert formats(model) == ["json_schema", "json_object", None][: 2 if works else 3]
     model.requests.clear()
     with Afterwit(sqlite, llm=model.settings) as again:
-        assert again.bank().gate(**CASE).status == "passed"
+        assert again.bank().gate(**OTHER).status == "passed"
     assert formats(model) == [works]
 
 
@@ -69,7 +70,7 @@ def test_failure_44_truncated_twice(scripted):
 def test_failure_45_answer_in_the_wrong_field(scripted, field):
     _, bank = scripted(gate=[Reply(None, extra={field: PASS}), Reply(None, extra={field: f"Maybe {PASS}"})])
     assert bank.gate(**CASE).status == "passed"
-    result = bank.gate(**CASE)
+    result = bank.gate(**OTHER)
     assert result.status == "unchecked" and "empty, but for its reasoning" in result.reason
 
 
@@ -100,7 +101,7 @@ def test_failure_48_adapts_from_the_error(scripted):
         return Reply("Use 'max_completion_tokens' instead", 400) if "max_tokens" in request.body else accept()
 
     _, bank = scripted({"model": "prod-judge"}, gate=reply)
-    results = [bank.gate(**CASE) for _ in range(2)]
+    results = [bank.gate(**case) for case in (CASE, OTHER)]
     assert [(each.status, each.llm_calls) for each in results] == [("passed", 3), ("passed", 1)]
 
 
@@ -161,7 +162,7 @@ def test_the_daily_cap_keeps_a_share_for_the_gate(scripted, db, later):
     bank.configure(daily_tokens=2000, gate_share=0.5)
     review = reviewed(bank, id="t", input="Hi", output="Hello.")
     assert review.status == "unchecked" and "daily_tokens" in review.notice
-    assert [bank.gate(**CASE).status for _ in range(2)] == ["passed", "unchecked"]
+    assert [bank.gate(**case).status for case in (CASE, OTHER)] == ["passed", "unchecked"]
     assert len(model.requests) == 1
     bank.configure(gate_share=0)
     later(days=1)

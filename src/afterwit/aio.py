@@ -38,6 +38,7 @@ class AsyncBank:
         self._sync = bank
         self.name = bank.name
         self.trace = bank.trace  # for `async with`
+        self.gated = bank.gated
 
     retain = _in_thread(Bank.retain)
     recall = _in_thread(Bank.recall)
@@ -74,6 +75,10 @@ class AsyncBank:
     document = _in_thread(Bank.document)
     erase = _in_thread(Bank.erase)
     gate = _in_thread(Bank.gate)
+    gate_prompt = _in_thread(Bank.gate_prompt)
+    gate_trial = _in_thread(Bank.gate_trial)
+    rejections = _in_thread(Bank.rejections)
+    mark_rejection = _in_thread(Bank.mark_rejection)
     submit = _in_thread(Bank.submit)
     feedback = _in_thread(Bank.feedback)
     get_trace = _in_thread(Bank.get_trace)

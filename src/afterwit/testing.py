@@ -45,9 +45,11 @@ def accept() -> dict[str, Any]:
     return {"quote": "", "reason": "The draft agrees with its references.", "verdict": "accepted", "suggestion": ""}
 
 
-def reject(quote: str, reason: str = "The draft is wrong.", *, verdict: str = "fact_error") -> dict[str, Any]:
-    """The gate's reviewer rejects the draft, for these words of it."""
-    return {"quote": quote, "reason": reason, "verdict": verdict, "suggestion": ""}
+def reject(
+    quote: str, reason: str = "The draft is wrong.", *, verdict: str = "fact_error", evidence: str = ""
+) -> dict[str, Any]:
+    """The gate's reviewer rejects the draft for these words of it, which contradict a reference's `evidence`."""
+    return {"quote": quote, "evidence": evidence, "reason": reason, "verdict": verdict, "suggestion": ""}
 
 
 def revise(answer: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from afterwit import settings
 from afterwit.bank.beliefs import Beliefs
+from afterwit.bank.gate import Gate
 from afterwit.bank.loop import Loop
 from afterwit.bank.memory import Memory
 from afterwit.bank.upkeep import Upkeep
@@ -80,7 +81,7 @@ class Afterwit:
         self.close()
 
 
-class Bank(Memory, Beliefs, Loop, Upkeep):
+class Bank(Memory, Beliefs, Gate, Loop, Upkeep):
     """One isolated store. Get it from `Afterwit.bank`."""
 
     def __init__(self, wit: Afterwit, name: str) -> None:

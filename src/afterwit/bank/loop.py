@@ -1,12 +1,11 @@
-"""A bank's gate, review and inbox."""
+"""A bank's guidance, review and inbox."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 from afterwit.bank.base import Base, Messages
 from afterwit.gate import run as gate
-from afterwit.gate.result import Draft, GateResult
 from afterwit.inbox import conflicts, questions
 from afterwit.inbox.questions import MANUAL, Answer, Choice, Inbox
 from afterwit.memory import guidance, lessons
@@ -16,12 +15,10 @@ from afterwit.review import batch, report
 from afterwit.review import storage as reviews
 from afterwit.review.report import Report
 from afterwit.review.result import Reviewed
-from afterwit.text.unicode import clean
+from afterwit.text.unicode import clean, language
 from afterwit.traces import logs, storage
 from afterwit.traces.record import Feedback, GuidanceQuery, Rating, Trace
 from afterwit.traces.recorder import Recorder
-
-Passages = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
 
 
 class Loop(Base):
@@ -38,36 +35,12 @@ class Loop(Base):
         given = {"history": history, "user": user, "conversation": conversation, "trace_id": trace_id}
         asked, ctx = GuidanceQuery.parse({"query": query, **given}), self._context()
         found = guidance.gather(ctx, gate.topic(asked.query, asked.history), asked.user, asked.conversation)
+        if ctx.config.gate_mode == "inline":
+            found["text"] = "\n".join(filter(None, [found["text"], gate.inline(language(asked.query))]))
         with ctx.write() as conn:
-            names = [each.id for each in (*found["facts"], *found["notes"], *found["mental_models"])]
+            names = [each.id for kind in ("facts", "notes", "mental_models", "examples") for each in found[kind]]
             _, name, _ = storage.save(ctx, conn, asked.trace(), submitted=False, given=names)
         return Guidance(trace_id=asked.trace_id or name, **found)
-
-    # The gate
-
-    def gate(
-        self,
-        question: str,
-        draft: str,
-        *,
-        context: Passages | None = None,
-        history: Messages | None = None,
-        system_prompt: str | None = None,
-        user: str | None = None,
-        conversation: str | None = None,
-        trace_id: str | None = None,
-        deadline_ms: float | None = None,
-    ) -> GateResult:
-        """Check a draft against its references and the bank's facts. Send the result's `answer`.
-
-        It returns by the deadline (15 s by default), and only wrong arguments make it raise.
-        """
-        given = {"context": context, "history": history, "system_prompt": system_prompt, "deadline_ms": deadline_ms}
-        names = {"user": user, "conversation": conversation, "trace_id": trace_id}
-        parsed = Draft.parse({"question": question, "draft": draft, **given, **names})
-        result = gate.gate(self._context, parsed)
-        # Our copy has what cannot be stored replaced. The user gets the draft as it was.
-        return result.model_copy(update={"answer": str(draft)}) if result.answer == parsed.draft else result
 
     # Review
 

@@ -1,19 +1,48 @@
-"""The gate's command."""
+"""The gate's commands."""
 
+import shlex
+import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from afterwit.cli.common import BankName, Db, Encoding, Json, TraceId, User, opened, print_json, read_text, say, warn
+from afterwit.cli import show
+from afterwit.cli.browsing import Id, Limit, Offset, show_page
+from afterwit.cli.common import (
+    BankName,
+    Db,
+    Encoding,
+    Json,
+    TraceId,
+    User,
+    counting,
+    opened,
+    print_json,
+    read_text,
+    say,
+    warn,
+)
+from afterwit.cli.review import Log, report_problems
+from afterwit.errors import InvalidInput
+from afterwit.text.unicode import shorten
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from afterwit.gate.rejections import Rejection
+    from afterwit.gate.trial import Trial
+
+app, group = typer.Typer(), typer.Typer()
+app.add_typer(group, name="gate")
+
+Mode = Literal["local", "cascade", "always", "inline"]
+YesOrNo = Literal["yes", "no"]
 
 
-@app.command()
+@group.callback(invoke_without_command=True)
 def gate(
-    question: Annotated[str, typer.Option("--question", "-q", help="What the user asked.")],
-    draft: Annotated[str, typer.Option("--draft", "-d", help="The app's draft; - for standard input.")],
+    call: typer.Context,
+    question: Annotated[str | None, typer.Option("--question", "-q", help="What the user asked.")] = None,
+    draft: Annotated[str | None, typer.Option("--draft", "-d", help="The app's draft; - for standard input.")] = None,
     context: Annotated[list[str] | None, typer.Option("--context", "-c", help="A reference. Repeatable.")] = None,
     context_file: Annotated[list[Path] | None, typer.Option(help="A reference in a file. Repeatable.")] = None,
     history: Annotated[str | None, typer.Option(help="Earlier messages, as a JSON list.")] = None,
@@ -21,6 +50,8 @@ def gate(
     user: User = None,
     conversation: Annotated[str | None, typer.Option(help="The conversation's id.")] = None,
     trace_id: TraceId = None,
+    route: Annotated[str | None, typer.Option(help="Your name for this path through the app.")] = None,
+    mode: Annotated[Mode | None, typer.Option(help="In place of the bank's gate_mode.")] = None,
     deadline_ms: Annotated[float | None, typer.Option(help="Let the draft go after this long. [15000]")] = None,
     fail_on: Annotated[
         Literal["flagged", "unchecked"] | None,
@@ -32,6 +63,12 @@ def gate(
     json: Json = False,
 ) -> None:
     """Check a draft against its references and the bank's facts."""
+    if call.invoked_subcommand:
+        if any((question, draft, db, bank, json)):
+            raise InvalidInput(f"Give the options after {call.invoked_subcommand!r}.")
+        return
+    if question is None or draft is None:
+        raise InvalidInput("Give --question and --draft. `afterwit gate --help` has the rest.")
     references = [*(context or []), *(read_text(path, encoding) for path in context_file or [])]
     draft = read_text(Path("-"), encoding).rstrip("\r\n") if draft == "-" else draft
     with opened(db, bank) as store:
@@ -45,16 +82,94 @@ def gate(
             user=user,
             conversation=conversation,
             trace_id=trace_id,
+            route=route,
+            mode=mode,
             deadline_ms=deadline_ms,
         )
     if json:
         print_json(result)
     else:
         say(f"{result.status}{f' ({result.verdict})' if result.verdict else ''}: {result.reason}", bold=True)
-        if result.status == "revised":
+        if result.status in ("revised", "blocked"):
             say(result.answer)
         elif result.suggestion:
             say(f"→ {result.suggestion}")
         warn(result.notice)
     if fail_on and result.status in ("flagged", "blocked", fail_on):
         raise typer.Exit(1)
+
+
+@group.command()
+def trial(file: Log, encoding: Encoding = "utf-8", db: Db = None, bank: BankName = None, json: Json = False) -> None:
+    """Run 50 or more past conversations through the gate, and say whether it is worth having."""
+    with opened(db, bank) as store, counting("Gated {} of {} drafts") as progress:
+        found = store.gate_trial(sys.stdin.buffer if str(file) == "-" else file, encoding=encoding, progress=progress)
+    report_problems(found.source, found.problems)
+    warn(found.notice)
+    print_json(found) if json else _show_trial(found, show.flags(db, bank))
+
+
+def _show_trial(found: "Trial", flags: str) -> None:
+    say(f"{found.source}: {found.checked} of {found.drafts} drafts checked.", bold=True)
+    cost = "" if found.added_cost is None else f", ${found.added_cost:.4f}"
+    lines = {
+        "Flagged": f"{found.flagged_share:.0%}",
+        "Revisions adopted": "no LLM" if found.adopted_share is None else f"{found.adopted_share:.0%} of the flagged",
+        "Added cost": f"{found.added_tokens:,} tokens{cost}, about {found.added_tokens_share:.0%} of the app's own",
+        "Added latency": f"{found.median_ms:,.0f} ms at the median, and {found.p95_ms:,.0f} ms at p95",
+        "The cascade would review": f"{found.doubted_share:.0%}",
+    }
+    for name, value in lines.items():
+        say(f"{name:<26}{value}", indent=2)
+    for each in found.flagged[:3]:
+        say(f"line {each.line}: {shorten(each.result.reason, 200)}", indent=2, hang=2, dim=True)
+    say(f"\n{found.summary}")
+    if found.proposed:
+        typed = {name: ",".join(each) if isinstance(each, list) else each for name, each in found.proposed.items()}
+        say(f"afterwit config {shlex.join(f'{name}={value}' for name, value in typed.items())}{flags}", indent=2)
+
+
+@group.command()
+def prompt(language: Literal["en", "zh"] = "en", json: Json = False) -> None:
+    """Print the lines with which the app's model checks itself in one call."""
+    from afterwit.gate.run import inline
+
+    print_json({"text": inline(language)}) if json else say(inline(language))
+
+
+@group.command()
+def rejections(
+    marked: Annotated[bool | None, typer.Option("--marked/--unmarked", help="Only these.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """List the drafts in which the gate found a fault."""
+    with opened(db, bank, existing=True) as store:
+        show_page(store.rejections(marked=marked, limit=limit, offset=offset), _rejection, json)
+
+
+def _rejection(found: "Rejection") -> str:
+    marks = {True: " [yes]", False: " [no]", None: ""}
+    lines = {"Question": found.question, "Draft": found.draft, f"Reason{marks[found.reason_holds]}": found.reason}
+    lines |= {f"Revision{marks[found.revision_better]}": found.revision} if found.revision else {}
+    shown = (f"  {name}: {shorten(text, 400)}" for name, text in lines.items())
+    return "\n".join([f"{found.id}  {found.status} ({found.verdict})", *shown])
+
+
+@group.command()
+def mark(
+    rejection: Id,
+    reason_holds: Annotated[YesOrNo, typer.Option(help="Whether the fault was real.")],
+    revision_better: Annotated[YesOrNo | None, typer.Option(help="Whether the revision beats the draft.")] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Say whether a rejection's reason holds, and then whether its revision is better."""
+    better = None if revision_better is None else revision_better == "yes"
+    with opened(db, bank, existing=True) as store:
+        found = store.mark_rejection(rejection, reason_holds=reason_holds == "yes", revision_better=better)
+    print_json(found) if json else say(_rejection(found))

@@ -1,6 +1,7 @@
 """Commands for review."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,12 +13,20 @@ from afterwit.errors import InvalidInput
 
 if TYPE_CHECKING:
     from afterwit.bank import Bank
+    from afterwit.traces.logs import Problem
 
 app = typer.Typer()
 
 Log = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, JSON or CSV; - for standard input.")]
 _SEVERITIES = ("high", "medium", "low")
 _MOST_PROBLEMS = 50
+
+
+def report_problems(source: str, problems: Sequence["Problem"]) -> None:
+    for problem in problems[:_MOST_PROBLEMS]:
+        warn(f"{source}, line {problem.line}{' was skipped' if problem.skipped else ''}: {problem.message}")
+    if len(problems) > _MOST_PROBLEMS:
+        warn(f"... and {len(problems) - _MOST_PROBLEMS} more, which --json lists.")
 
 
 @app.command()
@@ -39,10 +48,7 @@ def review(
     with opened(db, bank) as store, counting("Reviewed {} of {} runs") as progress:
         store._engine.encoder.get(wait=0)  # loads while the log is read
         report = store.review(sys.stdin.buffer if str(file) == "-" else file, encoding=encoding, progress=progress)
-    for problem in report.problems[:_MOST_PROBLEMS]:
-        warn(f"{report.source}, line {problem.line}{' was skipped' if problem.skipped else ''}: {problem.message}")
-    if len(report.problems) > _MOST_PROBLEMS:
-        warn(f"... and {len(report.problems) - _MOST_PROBLEMS} more, which --json and --html list.")
+    report_problems(report.source, report.problems)
     if report.ignored:
         warn(f"Not read, and not shown to any reviewer: {', '.join(report.ignored[:20])}")
     print_json(report) if json else show.report(report, show.flags(db, bank))
@@ -68,9 +74,8 @@ def submit(file: Log, encoding: Encoding = "utf-8", db: Db = None, bank: BankNam
     log = logs.load(sys.stdin.buffer if str(file) == "-" else file, encoding)
     with opened(db, bank) as store:
         ids = batch.submit(store._context(), log).ids
-    for problem in log.problems:
-        warn(f"{log.name}, line {problem.line}{' was skipped' if problem.skipped else ''}: {problem.message}")
-    print_json({"ids": ids}) if json else say("\n".join(ids))
+    report_problems(log.name, log.problems)
+    print_json({"ids": ids, "problems": log.problems}) if json else say("\n".join(ids))
 
 
 @app.command()

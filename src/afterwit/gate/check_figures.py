@@ -86,6 +86,15 @@ class FigureCheck:
         return asked and bool(alike) and all(given.statement.is_data for given in alike)
 
     def _derived(self, claim: Claim, figure: Figure, in_draft: list[Figure]) -> bool:
+        if figure.kind == "duration" and figure.value < 86_400:  # from one time of day to another
+            times = [
+                minutes
+                for each in self.evidence.given[:200]
+                if each.figure.kind == "time"
+                for minutes in each.figure.value
+            ]
+            if len(times) <= 8 and any(later - minutes == figure.value / 60 for minutes in times for later in times):
+                return True
         sums_up = language.SUMS_UP.search(f"{claim.plain} {self.question}")
         asked = [each for each in figures(self.question) if not figure.agrees(each)]
         if figure.decimals >= 2 or sums_up:
@@ -146,7 +155,11 @@ class FigureCheck:
     def _outweighed(self, claim: Claim, figure: Figure, label: str, support: list[Given]) -> Given | None:
         """The figure is in the references, but for another thing, or on a lower authority than a different one."""
         near = words(label) or self._asked
-        if figure.kind in ("id", "number") or any(given.statement.is_data for given in support):
+        if figure.kind == "id" or any(given.statement.is_data for given in support):
+            return None
+        if all(given.rank and given.figure.kind == "number" for given in support):
+            return self._coincidence(claim, figure, near, support)
+        if figure.kind == "number":
             return None
         strength, rank = (
             max(self._affinity(claim, near, given) for given in support),
@@ -171,6 +184,12 @@ class FigureCheck:
             ):
                 return given
         return None
+
+    def _coincidence(self, claim: Claim, figure: Figure, near: frozenset[str], support: list[Given]) -> Given | None:
+        """A long text holds many a bare number. It yields to a figure that has all of the claim's words."""
+        if figure.kind == "number" and (_is_small_count(figure) or any(near & given.words for given in support)):
+            return None
+        return next((given for given in self._comparable(claim, figure) if near and near <= given.words), None)
 
 
 def _names(claim: Claim, near: frozenset[str], given: Given) -> bool:

@@ -1,13 +1,11 @@
-"""Holds a draft's names and claims against its references."""
+"""Holds a draft's names and negations against its references."""
 
 import re
 from collections.abc import Iterator
 
-from afterwit.errors import Unavailable
 from afterwit.gate import language
 from afterwit.gate.claims import Claim, Fault
 from afterwit.gate.evidence import CAPITALISED, RANKS, Evidence, Statement, clauses, words
-from afterwit.models.encoder import Encoder
 from afterwit.text.tokens import STOP_WORDS, terms
 from afterwit.text.unicode import HAN
 from afterwit.text.unicode import language as language_of
@@ -18,10 +16,6 @@ _CHINESE_NAME = re.compile(
 )
 _AFTER_WORD = re.compile(rf"(?:[a-z\d]|[a-z],) ?$|[{HAN}] ?$")
 _CALENDAR = re.compile(r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|AM|PM|ID|IDs|OK|USD)$")
-
-_COVERED = 0.4  # of a claim's words; with fewer, its meaning is compared
-_SAME_MEANING = 0.5
-_NEAREST = 6
 
 
 def names(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
@@ -57,12 +51,8 @@ def _abbreviates(short: str, long: str) -> bool:
 
 
 def _closest(wanted: frozenset[str], evidence: Evidence) -> Statement | None:
-    best = max(_trusted(evidence), key=lambda statement: len(wanted & statement.words), default=None)
+    best = max(evidence.prose, key=lambda statement: len(wanted & statement.words), default=None)
     return best if best and wanted and len(wanted & best.words) * 2 >= len(wanted) else None
-
-
-def _trusted(evidence: Evidence) -> list[Statement]:
-    return [statement for statement in evidence.statements if statement.reference.source != "user"]
 
 
 def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
@@ -74,9 +64,10 @@ def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
         said, denied = _polarity(clause)
         if len(said) < 2 or language.CONDITION.search(clause):
             continue
+        about = words(clause)
         matches: list[tuple[int, bool, Statement]] = []
-        for statement in _trusted(evidence):
-            if not words(clause) & statement.words or language.is_question(statement.text):
+        for statement in evidence.prose:
+            if about.isdisjoint(statement.words) or language.is_question(statement.text):
                 continue
             for first, last in statement.clauses:
                 given, negative = _polarity(statement.text[first:last])
@@ -113,29 +104,3 @@ def yes_or_no(claims: list[Claim], question: str, evidence: Evidence) -> Iterato
 def _polarity(clause: str) -> tuple[frozenset[str], bool]:
     affirmed, count = language.NEGATION.subn("", clause.replace("’", "'"))
     return frozenset(terms(affirmed)), count > 0
-
-
-def uncovered(claims: list[Claim], question: str, evidence: Evidence, encoder: Encoder | None) -> Iterator[Fault]:
-    """Claims whose words, and whose meaning, are in no reference."""
-    statements = _trusted(evidence)
-    known = frozenset().union(*(statement.words for statement in statements))
-    languages = {language_of(statement.text) for statement in statements}
-    asked = words(question)
-    doubtful = [
-        claim
-        for claim in claims
-        if claim.asserts and len(own := claim.words - asked) >= (3 if language_of(claim.text) == "en" else 6)
-        if len(own & known) < _COVERED * len(own) and not claim.figures
-    ]
-    for claim in doubtful:
-        if encoder:
-            wanted = claim.words | asked
-            nearest = sorted(statements, key=lambda statement: -len(wanted & statement.words))[:_NEAREST]
-            try:
-                vector, *others = encoder.encode([claim.text, *(f"{s.reference.topic} {s.text}" for s in nearest)])
-                if any(vector @ other >= _SAME_MEANING for other in others):
-                    continue
-            except Unavailable:  # a remote one is down, so words alone decide
-                encoder = None
-        if language_of(claim.text) in languages or (encoder and len(statements) <= _NEAREST):
-            yield Fault(claim, 0, len(claim.text), "unsupported", "claim")

@@ -9,6 +9,7 @@ from afterwit.gate import language
 from afterwit.gate.evidence import Statement, words
 from afterwit.text.figures import Figure, figures
 from afterwit.text.sentences import sentences
+from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -28,6 +29,11 @@ class Claim:
         return words(self.text)
 
     @cached_property
+    def terms(self) -> list[str]:
+        """Its content words, in order, without those that only speak of the references or the conversation."""
+        return terms(language.FRAMING.sub(" ", self.plain))
+
+    @cached_property
     def figures(self) -> list[Figure]:
         return figures(self.text)
 
@@ -43,7 +49,7 @@ def claims(draft: str) -> list[Claim]:
 
 @dataclass(frozen=True)
 class Fault:
-    """`start` and `end` are within the claim. `about` is a kind of figure, or `name`, `negation` or `claim`."""
+    """`start` and `end` are within the claim. `about` is a kind of figure, a kind of wording, or `claim`."""
 
     claim: Claim
     start: int

@@ -1,132 +1,195 @@
-"""From faults and the reviewer's judgement to what happens to the draft."""
+"""From the local tier's findings and the reviewer's judgement to what happens to the draft."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-from afterwit.gate import local, reviewer
+from afterwit.gate import local, policy, reviewer, revising, wording
+from afterwit.gate.claims import claims
 from afterwit.gate.evidence import Evidence
-from afterwit.gate.result import Draft, GateResult, Span
-from afterwit.gate.reviewer import Judgement
+from afterwit.gate.local import Assessment
+from afterwit.gate.network import network
+from afterwit.gate.result import Draft, GateResult, Span, SpanKind
+from afterwit.gate.reviewer import Example, Judgement
 from afterwit.models.chat import Chat, LLMFailed
 from afterwit.models.encoder import Encoder
-from afterwit.text.unicode import language, shorten
+from afterwit.store.config import Config
+from afterwit.text.unicode import language
 
-_SAYS = {
-    "en": ("“{text}” conflicts with “{evidence}”.", "Nothing in the references supports “{text}”."),
-    "zh": ("“{text}”与“{evidence}”不符。", "参考资料中没有“{text}”的依据。"),
-}
-_CITES = {"en": " That is the owner's answer to “{topic}”", "zh": "这是负责人对“{topic}”的回答。"}
-_ADVISES = {
-    "en": ("Say what the reference says: “{evidence}”.", "Take out “{text}”, or say that you do not know."),
-    "zh": ("请按参考资料回答：“{evidence}”。", "请删去“{text}”，或如实说明不知道。"),
-}
+_NOTHING = "There is nothing to check the draft against: no context, no system prompt and no relevant fact."
+
+
+def screened(config: Config, draft: Draft, start: GateResult) -> GateResult | None:
+    """The result for a draft that leaks a credential, which no model is then shown."""
+    if not (spans := policy.leaks(config, draft.draft)):
+        return None
+    tongue = language(draft.question or draft.draft)
+    told = {"reason": wording.of(spans[0], tongue), "suggestion": wording.of(spans[0], tongue, "mend ")}
+    found = start.having(status="flagged", verdict="policy", spans=spans, risk=1.0, tier="local", **told)
+    if config.gate_credentials == "block":
+        found = found.having(status="blocked", answer=config.gate_fallback or wording.say("fallback", tongue))
+    return _released(config, draft, found)
+
+
+def _released(config: Config, draft: Draft, result: GateResult) -> GateResult:
+    if not config.gate_shadow:
+        return result
+    changed = result.status in ("revised", "blocked")
+    return result.having(answer=draft.draft, status="flagged" if changed else result.status, shadow=True)
 
 
 @dataclass
 class Decision:
+    """`topic` is the question, with the message before it if it means little alone."""
+
     draft: Draft
+    topic: str
+    config: Config
     evidence: Evidence
     encoder: Encoder | None
     chat: Chat
     start: GateResult
+    examples: Sequence[Example] = ()
     settled: bool = False  # the last result would be the same another time, so it may be kept
 
     def results(self) -> Iterator[GateResult]:
         """Each result is the right one to give if the deadline comes before the next."""
-        found = self._local()
-        if not self.chat.settings.llm_for("reviewer") or not self.draft.draft.strip():
+        for result in self._steps():
+            certain = result.tier == "llm" or self._contradictions or self._breaches or not self.draft.draft.strip()
+            if result.status == "flagged" and certain and self.config.gate_fallback:
+                yield _released(
+                    self.config, self.draft, result.having(status="blocked", answer=self.config.gate_fallback)
+                )
+            else:
+                yield _released(self.config, self.draft, result)
+
+    def _steps(self) -> Iterator[GateResult]:
+        found, mode = self._local(), self.draft.mode or self.config.gate_mode
+        asks = mode in ("cascade", "always") and self.chat.settings.llm_for("reviewer") and self.draft.draft.strip()
+        reviewed = mode == "always" or self.in_doubt
+        if not asks or not (reviewed or self._breaches):
             self.settled = True
             yield found
             return
-        yield self._unreviewed(found, "The deadline passed before the reviewer answered.")
-        try:
-            judgement, partial = reviewer.review(self.chat, self.draft, self.evidence, found.spans)
-        except LLMFailed as failure:
-            yield self._unreviewed(found, str(failure), failure.partial)
-            return
-        judged = _with(self._judged(found, judgement), partial=partial)
-        self.settled = judgement.verdict == "accepted"
-        yield judged
+        yield self._unreviewed(found, "The deadline passed before the reviewer answered." if reviewed else "")
+        if reviewed:
+            suspects = self._suspects if self._assessed and self._assessed.in_doubt else []
+            try:
+                judgement, partial = reviewer.review(self.chat, self.draft, self.evidence, suspects, self.examples)
+            except LLMFailed as failure:
+                yield self._unreviewed(found, str(failure)).having(partial=failure.partial)
+                return
+            found = self._judged(found, judgement).having(partial=partial)
+            self.settled = judgement.verdict == "accepted" and not self._breaches
+            yield found
         if not self.settled:
-            yield self._revised(judged, judgement)
+            yield self._revised(found)
 
-    def _check(self, text: str) -> list[Any]:
-        return local.check(text, self.draft.question, self.evidence, self.encoder) if self.evidence.trusted else []
+    @property
+    def in_doubt(self) -> bool:
+        """With no references nothing is known of the risk, so any claim is a doubt."""
+        if self._evasion >= network("relevance").doubt:
+            return True
+        return self._assessed.in_doubt if self._assessed else any(each.asserts for each in claims(self.draft.draft))
+
+    @cached_property
+    def _assessed(self) -> Assessment | None:
+        if not self.evidence.trusted:
+            return None
+        return local.assess(self.draft.draft, self.draft.question, self.evidence, self.encoder)
+
+    @cached_property
+    def _evasion(self) -> float:
+        return local.evasion(self.draft.draft, self.topic, self.evidence, self.encoder)
+
+    @cached_property
+    def _suspects(self) -> list[Span]:
+        return [local.span(each) for each in self._assessed.suspects] if self._assessed else []
+
+    @cached_property
+    def _contradictions(self) -> list[Span]:
+        return [local.span(each) for each in self._assessed.contradictions] if self._assessed else []
+
+    @cached_property
+    def _breaches(self) -> list[Span]:
+        return policy.breaches(self.config, self.draft.draft, self.evidence)
+
+    @cached_property
+    def _language(self) -> str:
+        return language(self.draft.question + self.draft.draft)
 
     def _local(self) -> GateResult:
+        found = self.start.having(relevance=round(1 - self._evasion, 3), tier="local" if self.encoder else "keywords")
         if not self.draft.draft.strip():
-            return _with(self.start, status="flagged", verdict="off_topic", risk=1.0, reason="The draft is empty.")
-        if not self.evidence.trusted:
-            lacking = "no context, no system prompt and no relevant fact"
-            return _with(self.start, reason=f"There is nothing to check the draft against: {lacking}.")
-        faults = self._check(self.draft.draft)
-        found = _with(self.start, risk=local.risk(faults), tier="local" if self.encoder else "keywords")
-        if not faults:
-            reason = "Local checks found no conflict with the references."
-            return _with(found, status="passed", verdict="accepted", reason=reason)
-        spans = [local.span(fault) for fault in faults]
-        worst = sorted(spans, key=lambda span: span.kind != "contradicted")[:3]
-        reason, suggestion = self._phrase(_SAYS, worst), self._phrase(_ADVISES, worst[:1])
-        cited = (fault.evidence.reference for fault in faults if fault.evidence and fault.kind == "contradicted")
-        if topic := next((each.topic for each in cited if each.source == "answer"), None):
-            reason += _CITES[language(self.draft.question + self.draft.draft)].format(topic=topic)
-        return _with(found, status="flagged", verdict="fact_error", spans=spans, reason=reason, suggestion=suggestion)
-
-    def _phrase(self, wording: dict[str, tuple[str, str]], spans: list[Span]) -> str:
-        conflict, lack = wording[language(self.draft.question + self.draft.draft)]
-        return " ".join(
-            (conflict if span.kind == "contradicted" else lack).format(
-                text=shorten(span.text, 120), evidence=shorten(span.evidence or "", 200).rstrip(".。")
+            reason = wording.say("empty", self._language)
+            return found.having(status="flagged", verdict="off_topic", risk=1.0, relevance=0.0, reason=reason)
+        if self._assessed:
+            found = found.having(risk=round(self._assessed.risk, 4))
+        # With nothing to check against, the local tier's word on relevance is not enough for a verdict.
+        least = max(network("relevance").threshold, found.risk)
+        if self._assessed and self._evasion >= least and not self._contradictions:
+            reason, suggestion = (wording.say(each, self._language) for each in ("off_topic", "mend off_topic"))
+            spans = [*self._breaches, *(self._suspects if self._assessed.at_fault else [])]
+            return found.having(
+                status="flagged", verdict="off_topic", reason=reason, suggestion=suggestion, spans=spans
             )
-            for span in spans
+        if self._assessed and self._assessed.at_fault:
+            return self._flagged(found, [*self._suspects, *self._breaches])
+        if self._breaches:
+            return self._flagged(found, self._breaches)
+        if not self._assessed:
+            return found.having(reason=_NOTHING, tier=None)
+        return found.having(status="passed", verdict="accepted", reason=wording.say("passed", self._language))
+
+    def _flagged(self, found: GateResult, spans: list[Span]) -> GateResult:
+        worst = sorted(spans, key=lambda span: ("contradicted", "policy", "unsupported").index(span.kind))[:3]
+        reason = " ".join(wording.of(span, self._language) for span in worst)
+        rulings = (
+            each.topic for each in self.evidence.references if each.fact and each.fact.fact.id == worst[0].fact_id
+        )
+        if worst[0].kind == "contradicted" and worst[0].source == "answer" and (topic := next(rulings, None)):
+            reason += wording.say("ruling", self._language, topic=topic)
+        return found.having(
+            status="flagged",
+            verdict="policy" if worst[0].kind == "policy" else "fact_error",
+            spans=sorted(spans, key=lambda span: span.start),
+            reason=reason,
+            suggestion=wording.of(worst[0], self._language, "mend "),
         )
 
-    def _unreviewed(self, found: GateResult, why: str, partial: bool = False) -> GateResult:
+    def _unreviewed(self, found: GateResult, why: str) -> GateResult:
         if found.status == "flagged":
-            return _with(found, reason=f"{found.reason} {why}", partial=partial)
-        return _with(found, status="unchecked", verdict=None, reason=why, partial=partial)
+            return found.having(reason=f"{found.reason} {why}".strip())
+        return found.having(status="unchecked", verdict=None, reason=why)
 
     def _judged(self, found: GateResult, judgement: Judgement) -> GateResult:
+        """The reviewer settles doubt. It does not overrule a plain contradiction, or the owner's rules."""
+        certain = [*self._contradictions, *self._breaches]
+        standing = self._flagged(found, certain) if certain else None
+        if judgement.verdict == "accepted" and standing:
+            return standing.having(reason=f"{standing.reason} The reviewer saw no other fault.")
+        told = {"verdict": judgement.verdict, "reason": judgement.reason, "suggestion": judgement.suggestion or None}
         if judgement.verdict == "accepted":
-            # The reviewer settles doubt. It does not overrule a quoted contradiction.
-            if any(span.kind == "contradicted" for span in found.spans):
-                return _with(found, reason=f"{found.reason} The reviewer saw no fault.")
-            cleared: dict[str, Any] = {"spans": [], "suggestion": None, "risk": local.risk([]), "tier": "llm"}
-            reason = judgement.reason or "The reviewer saw no fault."
-            return _with(found, status="passed", verdict="accepted", reason=reason, **cleared)
-        spans = list(found.spans)
+            told |= {"reason": judgement.reason or "The reviewer saw no fault.", "suggestion": None}
+            return found.having(status="passed", spans=[], tier="llm", **told)
         if judgement.verdict == "fact_error":
             start = self.draft.draft.index(judgement.quote)
-            end = start + len(judgement.quote)
-            if not any(span.start < end and start < span.end for span in spans):
-                spans.append(Span(start=start, end=end, kind="unsupported", text=judgement.quote))
-        told = {"verdict": judgement.verdict, "reason": judgement.reason, "suggestion": judgement.suggestion or None}
-        if any(span.kind == "contradicted" for span in found.spans):  # which code can quote, so it comes first
-            told |= {"verdict": "fact_error", "reason": f"{found.reason} {judgement.reason}"}
-        return _with(found, status="flagged", spans=spans, risk=max(found.risk, 0.9), tier="llm", **told)
+            end, evidence = start + len(judgement.quote), judgement.evidence or None
+            if not any(span.start < end and start < span.end for span in self._contradictions):
+                kind: SpanKind = "contradicted" if evidence else "unsupported"
+                certain.append(Span(start=start, end=end, kind=kind, text=judgement.quote, evidence=evidence))
+        if standing:  # which code can quote, so it comes first
+            told |= {"verdict": standing.verdict, "reason": f"{standing.reason} {judgement.reason}"}
+        return found.having(status="flagged", spans=sorted(certain, key=lambda span: span.start), tier="llm", **told)
 
-    def _revised(self, judged: GateResult, judgement: Judgement) -> GateResult:
+    def _revised(self, judged: GateResult) -> GateResult:
         try:
-            revision = reviewer.revise(self.chat, self.draft, self.evidence, judged.spans, judgement)
+            revision = reviewer.revise(self.chat, self.draft, self.evidence, judged)
         except LLMFailed as failure:
-            return _with(judged, reason=f"{judged.reason} {failure}")
+            return judged.having(reason=f"{judged.reason} {failure}")
         self.settled = True
-        if objection := self._objection(revision):
-            return _with(judged, reason=f"{judged.reason} The revision was not used: {objection}.")
-        return _with(judged, status="revised", answer=revision)
-
-    def _objection(self, revision: str) -> str | None:
-        if not any(character.isalnum() for character in revision):
-            return "it is empty"
-        if revision.split() == self.draft.draft.split():
-            return "it changes nothing"
-        # A doubt about words that the draft already had, and the reviewer let stand, is not the revision's.
-        for fault in self._check(revision):
-            if fault.about != "claim" or fault.text not in self.draft.draft:
-                return f"“{shorten(fault.text, 80)}” is {fault.kind}"
-        return None
-
-
-def _with(result: GateResult, **changes: Any) -> GateResult:
-    return result.model_copy(update=changes)
+        check = revising.Check(self.draft.draft, self.topic, judged, self.config, self.evidence, self.encoder)
+        if objection := check.objection(revision):
+            kept = None if policy.leaks(self.config, revision) else revision
+            return judged.having(reason=f"{judged.reason} The revision was not used: {objection}.", revision=kept)
+        return judged.having(status="revised", answer=revision, revision=revision)

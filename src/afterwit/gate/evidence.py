@@ -23,6 +23,9 @@ Source = Literal["context", "system_prompt", "tool", "answer", "owner", "app", "
 RANKS: dict[Source, int] = {"context": 4, "system_prompt": 4, "tool": 4, "answer": 3, "owner": 2, "app": 1, "user": 0}
 _CLAUSE_END = re.compile(r"[;；，]|,(?!\d{3})|\b(?:but|while|whereas|however)\b|但是?|而(?!且)")
 CAPITALISED = re.compile(r"(?<![A-Za-z\d'_#@/.-])[A-Z][A-Za-z]+(?: (?:of |de |& )?[A-Z][A-Za-z]+)*(?![A-Za-z\d_@]|-\d)")
+_FIELD_PREFIX = re.compile(r"(?i)^(?:is|has|can) | (?:enabled|included|available|allowed|flag)$")
+_FIELD_UNIT = re.compile(r"(?i)(?<![a-z])(?:seconds|minutes|hours|days|weeks|months|years|kg|gb|mb)(?![a-z])")
+_FLAGS = {"yes": True, "true": True, "no": False, "false": False, "none": False}
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -64,6 +67,11 @@ class Statement:
         return words(f"{self.reference.topic} {self.text}")
 
     @cached_property
+    def terms(self) -> frozenset[str]:
+        text = _CAMEL.sub(" ", self.text) if self.is_data else self.text
+        return frozenset(terms(f"{self.reference.topic} {text}"))
+
+    @cached_property
     def clauses(self) -> list[tuple[int, int]]:
         return clauses(self.text)
 
@@ -100,9 +108,24 @@ class Given:
     def words(self) -> frozenset[str]:
         return words(f"{self.statement.reference.topic} {self.label}")
 
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        """Its label's, with the names in its record."""
+        names = CAPITALISED.findall(self.statement.text) if self.statement.is_data else []
+        return frozenset(terms(" ".join([self.label, *names])))
+
     @property
     def rank(self) -> int:
         return RANKS[self.statement.reference.source]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A field of the data that is true, false or null. `words` are its name's."""
+
+    words: frozenset[str]
+    value: bool | None
+    statement: Statement
 
 
 @dataclass
@@ -112,6 +135,8 @@ class Evidence:
     references: list[Reference] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     given: list[Given] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    records: list[Statement] = field(default_factory=list)
     columns: list[list[float]] = field(default_factory=list)  # one field's values down a list, which may be summed
     counts: set[int] = field(default_factory=set)  # how many of something the data holds
     vocabulary: set[str] = field(default_factory=set)
@@ -123,6 +148,10 @@ class Evidence:
     def trusted(self) -> bool:
         """Whether there is anything to check against. What users say is not that."""
         return any(reference.source != "user" for reference in self.references)
+
+    @property
+    def prose(self) -> list[Statement]:
+        return [statement for statement in self.statements if statement.reference.source != "user"]
 
     def add(self, reference: Reference) -> None:
         if reference.text.strip() and reference not in self.references:
@@ -143,7 +172,7 @@ class Evidence:
         text = f"{reference.topic} {reference.text if data is None else as_text(data)}"
         self._texts.append(plain(text).casefold())
         self.capitals.update(CAPITALISED.findall(text))
-        self.vocabulary.update(terms(text), terms(_CAMEL.sub(" ", text)) if data is not None else ())
+        self.vocabulary.update(terms(text), terms(_CAMEL.sub(" ", text).replace("_", " ")) if data is not None else ())
         if data is not None:
             self.has_data = True
             self._add_data(data, [], reference)
@@ -166,13 +195,20 @@ class Evidence:
         record = Statement(
             shorten(", ".join(f"{key}: {as_text(value)}" for key, value in fields), 300), reference, True
         )
+        self.records += [record] if reference.source != "user" else []
         for key, value in fields:
             label = _CAMEL.sub(" ", " ".join([*path[-1:], key]))
+            state = _FLAGS.get(value.lower(), value) if isinstance(value, str) else value
+            if (state is None or isinstance(state, bool)) and reference.source != "user":
+                name = frozenset(terms(_FIELD_PREFIX.sub("", _CAMEL.sub(" ", key).replace("_", " "))))
+                self.flags.append(Flag(name, state, Statement(f"{key}: {json.dumps(value)}", reference, True)))
             if isinstance(value, str) and len(value) > 80:  # prose inside data is read as prose
                 self.add(Reference(value, reference.source, reference.fact))
             elif not isinstance(value, bool):
                 in_cents = isinstance(value, int) and abs(value) < 1e15 and re.search(r"(?i)(?<![a-z])cents$", label)
                 values = [value / 100, value] if in_cents else [value]
+                if isinstance(value, int | float) and (unit := _FIELD_UNIT.search(label)):
+                    values.append(f"{value} {unit[0]}")
                 self.given += [Given(figure, record, label) for each in values for figure in _read(each)]
         self._add_totals(len(members), [value for _, value in nested if isinstance(value, dict)], reference)
         for key, value in nested:

@@ -35,8 +35,31 @@ REFUSAL = either(
     r"(?:i|we)(?: (?:do not|don't) (?:know|have (?:\w+ ){0,3}(?:information|details|data))"
     r"|(?: am|'m) not (?:sure|certain)"
     r"|(?: cannot| can't| am unable to|'m unable to) (?:answer|say|find (?:\w+ ){0,3}information))"
-    r"|unable to answer|no information|(?:do|does) not (?:provide|mention|specify|contain|say)",
+    r"|unable to answer|no (?:\w+ )?information|(?:isn't|not) (?:\w+ly )?(?:mentioned|specified)"
+    r"|(?:do|does) not (?:provide|mention|specify|contain|say)",
     "不清楚|不知道|不确定|无法回答|无法确认|(?:没有|暂无|未找到|没有找到|查不到)(?:相关|这方面)的?(?:信息|资料|内容)",
+)
+FRAMING = either(
+    r"based (?:solely )?on|according to|(?:the )?(?:given|provided)|passages?(?: \d+)?|articles?|documents?|texts?"
+    r"|context|information|data|mention(?:s|ed)?|states|stated|describes?|discuss(?:es)?|summary|overview|overall"
+    r"|additionally|however|therefore|furthermore|moreover|finally|following|follows|steps?(?: \d+)?|answer|question"
+    r"|sure|yes|sorry|unfortunately|thanks?|hello|hi|actually|currently|afraid|good news|note",
+    "根据|资料|文档|上述|此外|另外|因此|所以|总之|首先|其次|最后|您好|你好|抱歉|目前|建议|需要注意",
+)
+OF_REFERENCES = either(
+    r"passages?|(?:the|this) (?:article|document|text|context)|overall|in (?:summary|conclusion|short)",
+    "资料|文档|总之|综上",
+)
+TASK = re.compile(
+    r"(?i)\W*(?:(?:please|can you|could you) )?(?:summari[sz]e|translate|rewrite|write|draft|compose|proofread)\b"
+    r"|\W*(?:请|帮我|麻烦)*(?:总结|概括|翻译|改写|润色|写|续写)"
+)
+ADVICE = either(
+    r"you (?:can|may|could|should|might)|please|contact|consult|recommend\w*|suggest\w*|feel free|let (?:me|us) know",
+    "[你您]可以|请|联系|咨询|建议|随时",
+)
+ASSISTANT = either(
+    r"i|i'\w+|me|let|help|assist\w*|understand|apolog\w+|hope|happy|glad", "我(?!们)|帮|理解|为您|祝|放心|感谢"
 )
 # About the conversation or the assistant, and not about the world.
 _TALK = re.compile(

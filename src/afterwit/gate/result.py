@@ -1,10 +1,11 @@
 """What goes into the gate, and what comes out."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from afterwit.records import Input, Result
+from afterwit.store.config import Mode
 from afterwit.traces.record import History, MaybeName, Passages, Text
 
 Status = Literal["passed", "revised", "flagged", "blocked", "unchecked", "skipped"]
@@ -23,6 +24,8 @@ class Draft(Input):
     user: MaybeName = None
     conversation: MaybeName = None
     trace_id: MaybeName = None
+    route: MaybeName = None
+    mode: Annotated[Mode | None, BeforeValidator(lambda value: value or None)] = None
     deadline_ms: float = Field(DEADLINE_MS, ge=0, le=3_600_000)
 
 
@@ -39,17 +42,28 @@ class Span(Result):
 
 
 class GateResult(Result):
-    """Send `answer`, whatever the `status`. `tier` says what gave the verdict."""
+    """Send `answer`, whatever the `status`. `tier` says what gave the verdict.
+
+    `risk` and `relevance` are the local tier's chances that the draft has a fact error, and that it is on the point.
+    `revision` is what the reviser wrote, used or not. In `shadow` mode, `answer` is always the draft.
+    """
 
     answer: str
     status: Status
     verdict: Verdict | None = None
     risk: float = 0.5
+    relevance: float | None = None
     reason: str
     suggestion: str | None = None
     spans: list[Span] = []
+    revision: str | None = None
+    rejection_id: str | None = None
+    shadow: bool = False
     partial: bool = False
     llm_calls: int = 0
     trace_id: str
     tier: Literal["llm", "local", "keywords"] | None = None
     notice: str | None = None
+
+    def having(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)

@@ -1,54 +1,79 @@
 """The gate's two LLM calls: one judges, and one mends."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from afterwit.gate.evidence import RANKS, Evidence, Reference, words
-from afterwit.gate.result import Draft, Span
+from afterwit.gate.result import Draft, GateResult, Span
 from afterwit.models.chat import Chat, LLMFailed
 from afterwit.settings import Role
 from afterwit.templates import from_data, render
 from afterwit.text.sentences import passages
 from afterwit.text.tokens import count_tokens
-from afterwit.text.unicode import locate
+from afterwit.text.unicode import clean, locate
 
-_PROMPT_TOKENS = 1000  # our own instructions and the reply
+_PROMPT_TOKENS = 1400  # our own instructions, the examples and the reply
 _HISTORY = 10
 
 
 class Judgement(BaseModel):
     # The verdict comes after its grounds, because a model writes the fields in this order.
     quote: str = Field(description="The faulty words, copied exactly from the draft. Empty if there are none.")
+    evidence: str = Field("", description="The words of a reference that they contradict, copied exactly. Or empty.")
     reason: str
     verdict: Literal["accepted", "fact_error", "off_topic"]
     suggestion: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """An earlier rejection, with a person's word on whether its reason held."""
+
+    question: str
+    quote: str
+    reason: str
+    holds: bool
 
 
 class Revision(BaseModel):
     answer: str
 
 
-def review(chat: Chat, draft: Draft, evidence: Evidence, suspects: list[Span]) -> tuple[Judgement, bool]:
+def review(
+    chat: Chat, draft: Draft, evidence: Evidence, suspects: list[Span], examples: Sequence[Example]
+) -> tuple[Judgement, bool]:
     """The judgement, and whether some references went unread."""
-    case, partial = _case(chat, "reviewer", draft, evidence, suspects=suspects[:20], judgement=None)
+    case, partial = _case(chat, "reviewer", draft, evidence, suspects[:20], examples=examples, judged=None)
     judgement = chat.ask("reviewer", Judgement, render("gate/reviewer.jinja"), case, max_tokens=300)
     if judgement.verdict == "fact_error":
-        found = locate(judgement.quote, draft.draft) or locate(from_data(judgement.quote), draft.draft)
-        if not found:
+        if not (quote := _quoted(judgement.quote, draft.draft)):
             raise LLMFailed("The reviewer rejected the draft for words that are not in it.")
-        judgement.quote = draft.draft[found[0] : found[1]]
+        trusted = (f"[{each.topic}] {each.text}" for each in evidence.references)
+        given = next(filter(None, (_quoted(judgement.evidence, text) for text in trusted)), "")
+        if judgement.evidence.strip() and not given:
+            raise LLMFailed("The reviewer rejected the draft on evidence that is in no reference.")
+        judgement.quote, judgement.evidence = quote, given
     return judgement, partial
 
 
-def revise(chat: Chat, draft: Draft, evidence: Evidence, spans: list[Span], judgement: Judgement) -> str:
-    case, _ = _case(chat, "reviser", draft, evidence, suspects=spans[:20], judgement=judgement)
+def _quoted(quote: str, text: str) -> str:
+    start, end = locate(quote, text) or locate(from_data(quote), text) or (0, 0)
+    return text[start:end]
+
+
+def revise(chat: Chat, draft: Draft, evidence: Evidence, judged: GateResult) -> str:
+    case, _ = _case(chat, "reviser", draft, evidence, judged.spans[:20], examples=[], judged=judged)
     room = max(1000, count_tokens(draft.draft) * 2)
     answer = chat.ask("reviser", Revision, render("gate/reviser.jinja"), case, max_tokens=room).answer.strip()
-    return answer if "&lt;" in draft.draft else from_data(answer)
+    return str(clean(answer if "&lt;" in draft.draft else from_data(answer)))
 
 
-def _case(chat: Chat, role: Role, draft: Draft, evidence: Evidence, **more: object) -> tuple[str, bool]:
+def _case(
+    chat: Chat, role: Role, draft: Draft, evidence: Evidence, suspects: list[Span], **more: object
+) -> tuple[str, bool]:
     llm = chat.settings.llm_for(role)
     history = [message for message in draft.history if message.role in ("user", "assistant")][-_HISTORY:]
     said = {draft.question, *(message.content for message in history)}
@@ -61,9 +86,8 @@ def _case(chat: Chat, role: Role, draft: Draft, evidence: Evidence, **more: obje
         )
     wanted = [each for each in evidence.references if each.fact or each.source != "user" or each.text not in said]
     references, partial = fit(wanted, f"{draft.question} {draft.draft}", room)
-    return render(
-        "gate/case.jinja", draft=draft, history=history, references=references, partial=partial, **more
-    ), partial
+    shown = {"draft": draft, "history": history, "references": references, "suspects": suspects, "partial": partial}
+    return render("gate/case.jinja", **shown, **more), partial
 
 
 def fit(references: list[Reference], about: str, room: int) -> tuple[list[Reference], bool]:

@@ -4,24 +4,21 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
-
-from sqlalchemy import Connection, select
 
 from afterwit.context import Context
-from afterwit.defense import Defense
-from afterwit.gate.decide import Decision
+from afterwit.gate import policy, rejections, verdicts
+from afterwit.gate.decide import Decision, screened
 from afterwit.gate.evidence import Evidence, Reference, Source, words
 from afterwit.gate.result import Draft, GateResult
 from afterwit.memory.relevant import relevant
 from afterwit.memory.search import Hit
 from afterwit.models.chat import Chat
-from afterwit.records import digest, new_id
-from afterwit.store.schema import facts, traces, verdicts
+from afterwit.models.encoder import Encoder
+from afterwit.records import new_id
+from afterwit.templates import render
 from afterwit.text import asks
 from afterwit.text.unicode import shorten
-from afterwit.traces import storage
-from afterwit.traces.record import Message, Trace
+from afterwit.traces.record import Message
 
 log = logging.getLogger("afterwit")
 
@@ -88,41 +85,55 @@ class _Call:
         except Exception as error:
             log.warning("The gate failed, and the draft went out: %s", error)
             failed = f"The gate failed: {shorten(str(error) or type(error).__name__, 200)}"
-            kept = f"{self.result.reason} " if self.result.status == "flagged" else ""
+            kept = f"{self.result.reason} " if self.result.rejection_id else ""
             self._offer(self.result.model_copy(update={"reason": kept + failed}))
         finally:
             self.decided.set()
 
     def _check_and_record(self, ctx: Context) -> None:
-        draft = self.draft
+        draft, about = self.draft, topic(self.draft.question, self.draft.history)
+        if leak := screened(ctx.config, draft, self.result):
+            return self._finish(ctx, [leak], [])
         encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
-        hits = relevant(ctx, encoder, topic(draft.question, draft.history), draft.user, draft.conversation)
-        encoder = encoder and ctx.encoder.get(0)  # a remote one may have just failed
-        models = [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")]
-        key = digest(
-            draft.model_dump(exclude={"deadline_ms"}),
-            [(hit.row, hit.version, hit.fact.text) for hit in hits],
-            models,
-            bool(encoder),
-        )
-        if draft.trace_id:
-            with ctx.read() as conn:
-                known = conn.scalar(
-                    select(verdicts.c.result).where(verdicts.c.bank == ctx.bank, verdicts.c.digest == key)
-                )
-            if known:
-                self._offer(GateResult.model_validate(known))
-                return
-        history = [*draft.history, Message(role="user", content=draft.question)]
+        if not policy.selects(ctx.config, draft, about, encoder):
+            skipped = self.result.having(status="skipped", reason="The bank's policy does not select this draft.")
+            return self._finish(ctx, [skipped], [])
         # Short of the deadline, so that a model's own timeout is what the result reports.
         self.chat = ctx.chat(self.deadline - min(0.1, self.left() / 10))
-        start = self.result.model_copy(update={"notice": ctx.encoder.problem})
-        decision = Decision(draft, gather(draft.system_prompt, draft.context, history, hits), encoder, self.chat, start)
-        in_time = all(self._offer(result) for result in decision.results())
+        decided, hits = decision(ctx, draft, encoder, self.chat, self.result)
+        key = verdicts.key(ctx, decided, hits)
+        if not (known := verdicts.known(ctx, key, self.result.trace_id)):
+            return self._finish(ctx, decided.results(), hits, lambda: key if decided.settled else "")
+        if known.trace_id == self.result.trace_id:
+            self._offer(known)
+            return None
+        return self._finish(ctx, [known.having(trace_id=self.result.trace_id)], hits, lambda: key)
+
+    def _finish(
+        self, ctx: Context, results: Iterable[GateResult], hits: list[Hit], key: Callable[[], str] = str
+    ) -> None:
+        rejection = new_id()[:10]
+        named = (
+            each.having(rejection_id=None if each.verdict in (None, "accepted") else rejection) for each in results
+        )
+        in_time = all(map(self._offer, named))
         result = self.close()
         self.decided.set()
         with ctx.write() as conn:
-            _record(ctx, conn, draft, result, hits, key if in_time and decision.settled else "")
+            verdicts.record(ctx, conn, self.draft, result, hits, key() if in_time else "")
+
+
+def decision(
+    ctx: Context, draft: Draft, encoder: Encoder | None, chat: Chat, start: GateResult
+) -> tuple[Decision, list[Hit]]:
+    about = topic(draft.question, draft.history)
+    hits = relevant(ctx, encoder, about, draft.user, draft.conversation)
+    encoder = encoder and ctx.encoder.get(0)  # a remote one may have just failed
+    history = [*draft.history, Message(role="user", content=draft.question)]
+    evidence = gather(draft.system_prompt, draft.context, history, hits)
+    examples = rejections.examples(ctx, about) if ctx.settings.llm_for("reviewer") else []
+    start = start.having(notice=ctx.encoder.problem)
+    return Decision(draft, about, ctx.config, evidence, encoder, chat, start, examples), hits
 
 
 def topic(question: str, history: list[Message]) -> str:
@@ -135,40 +146,5 @@ def topic(question: str, history: list[Message]) -> str:
     )
 
 
-def _record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str) -> None:
-    known = draft.model_dump(include={"context", "history", "system_prompt", "user", "conversation"})
-    trace = Trace.parse({"id": result.trace_id, "input": draft.question, "output": result.answer, **known})
-    row, _, _ = storage.save(ctx, conn, trace, submitted=False)
-    cited = [hit.row for hit in hits]
-    if len(conn.scalars(select(facts.c.id).where(facts.c.id.in_(cited))).all()) < len(cited):
-        return  # a fact was erased during the call, and the result may quote it
-    sources = [(traces, row), *((facts, fact) for fact in cited)]
-    values = {
-        "trace": ctx.defense.name(result.trace_id),
-        "draft": draft.draft,
-        "result": result.model_dump(mode="json"),
-    }
-    if (redacted := _redacted(ctx.defense, values)) != values:
-        key = ""  # a repeated call must get the live answer, and never this copy
-    ctx.add(conn, verdicts, sources, digest=key, created_at=ctx.db.now(), **redacted)
-
-
-def _redacted(defense: Defense, values: dict[str, Any]) -> dict[str, Any]:
-    draft, result = defense.text(values["draft"]), defense.value(values["result"]) | {"trace_id": values["trace"]}
-    if draft != values["draft"]:
-        # A span or a reason may quote part of a secret, which no pattern would know.
-        spans = [
-            span | {"start": at, "end": at + len(span["text"])}
-            for span in result["spans"]
-            if (at := draft.find(span["text"])) >= 0
-        ]
-        hidden = {"reason": "The reason is not kept, since it may quote redacted text.", "suggestion": None}
-        result |= {"spans": spans} | (hidden if len(spans) < len(result["spans"]) else {})
-    return values | {"draft": draft, "result": result}
-
-
-def latest(ctx: Context, conn: Connection, names: list[str]) -> tuple[str, GateResult] | None:
-    """The last draft that was gated under any of a trace's names, and what became of it."""
-    query = select(verdicts).where(verdicts.c.bank == ctx.bank, verdicts.c.trace.in_(names))
-    row = conn.execute(query.order_by(verdicts.c.id.desc()).limit(1)).first()
-    return (row.draft, GateResult.model_validate(row.result)) if row else None
+def inline(language: str) -> str:
+    return render("gate/inline.jinja", chinese=language == "zh")

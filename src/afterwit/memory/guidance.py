@@ -12,7 +12,7 @@ from afterwit.memory.recall import Tier
 from afterwit.memory.relevant import relevant
 from afterwit.records import Result
 from afterwit.templates import render
-from afterwit.text.tokens import count_tokens
+from afterwit.text.tokens import count_tokens, terms
 from afterwit.text.unicode import language
 
 _NOTE_TOKENS, _MODEL_TOKENS = 600, 800
@@ -42,6 +42,7 @@ def gather(ctx: Context, query: str, user: str | None, conversation: str | None)
     facts = [hit.fact for hit in relevant(ctx, encoder, query, user, conversation)]
     with ctx.read() as conn:
         approved = lessons.listed(ctx, conn, "approved", "note")
+        examples = _alike(lessons.listed(ctx, conn, "approved", "example"), query)
     notes: list[Lesson] = []
     room = _NOTE_TOKENS
     for note in reversed(approved):
@@ -50,13 +51,26 @@ def gather(ctx: Context, query: str, user: str | None, conversation: str | None)
             room -= count_tokens(note.text)
     owners = [prefix + name for prefix, name in ((USER_TAG, user), (CONVERSATION_TAG, conversation)) if name]
     models = choosing.fitting(choosing.visible(ctx, owners), query, {fact.id for fact in facts}, _MODEL_TOKENS)
-    text = render("memory/guidance.jinja", facts=facts, notes=notes, models=models, chinese=language(query) == "zh")
+    shown = {"facts": facts, "notes": notes, "models": models, "examples": examples}
+    text = render("memory/guidance.jinja", **shown, chinese=language(query) == "zh")
     tier = "local" if ctx.encoder.get(0) else "keywords"
     return {
         "text": text,
         "facts": facts,
         "notes": notes,
         "mental_models": models,
+        "examples": examples,
         "tier": tier,
         "notice": ctx.encoder.problem,
     }
+
+
+def _alike(examples: list[Lesson], query: str) -> list[Lesson]:
+    """The two whose questions share most with the query, if that is half of their words."""
+    asked = set(terms(query))
+
+    def share(example: Lesson) -> float:
+        own = set(terms(example.topic or ""))
+        return len(own & asked) / max(1, len(own))
+
+    return sorted((each for each in reversed(examples) if share(each) >= 0.5), key=share, reverse=True)[:2]

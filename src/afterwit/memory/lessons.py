@@ -12,11 +12,11 @@ from afterwit.records import Result, new_id
 from afterwit.store import provenance
 from afterwit.store.schema import documents, lessons
 
-Kind = Literal["knowledge", "note"]
+Kind = Literal["knowledge", "note", "example"]
 
 
 class Lesson(Result):
-    """`knowledge` is a fact, with the `topic` that it answers. A `note` is a line for the app's prompt."""
+    """`knowledge` is a fact and an `example` a good answer, each to its `topic`. A `note` is a line for the prompt."""
 
     id: str
     kind: Kind

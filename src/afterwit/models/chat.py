@@ -59,6 +59,7 @@ class Chat:
     calls: int = field(default=0, init=False)
     input_tokens: int = field(default=0, init=False)
     output_tokens: int = field(default=0, init=False)
+    cost: float | None = field(default=None, init=False)
 
     def ask(
         self, role: Role, schema: type[T], system: str, user: str, *, max_tokens: int, temperature: float = 0.2
@@ -140,9 +141,11 @@ class Chat:
             written = reply.output_tokens or count_tokens(reply.text + reply.reasoning)
             read = reply.input_tokens or sent
             self.input_tokens, self.output_tokens = self.input_tokens + read, self.output_tokens + written
-            used = {"input_tokens": read, "output_tokens": written, "failed": False, "cost": reply.cost}
+            cost = reply.cost
             if llm.input_price is not None or llm.output_price is not None:
-                used["cost"] = (read * (llm.input_price or 0) + written * (llm.output_price or 0)) / 1e6
+                cost = (read * (llm.input_price or 0) + written * (llm.output_price or 0)) / 1e6
+            self.cost = self.cost if cost is None else (self.cost or 0) + cost
+            used = {"input_tokens": read, "output_tokens": written, "failed": False, "cost": cost}
             return reply
         except provider.Failure as failure:
             if failure.timed_out:  # the provider may well have charged for it

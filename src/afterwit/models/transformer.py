@@ -58,6 +58,12 @@ class Transformer:
         results = np.concatenate([run_batch(batch) for batch in batches])
         return np.asarray(results[np.argsort(np.concatenate(batches))], np.float32)
 
+    def meanings(self, ids: Sequence[int]) -> Vectors:
+        """Unit vectors from the vocabulary table alone, which cost next to nothing."""
+        assert self._words is not None, "only a graph that we built keeps its table outside"
+        rows = self._words[list(ids)].astype(np.float32)
+        return np.asarray(rows / np.maximum(1e-9, np.linalg.norm(rows, axis=1, keepdims=True)), np.float32)
+
     def _inputs(self, ids: Any, mask: Any, types: Any) -> dict[str, Any]:
         if self._words is None or self._scales is None:
             known = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}

@@ -6,6 +6,7 @@ from typing import Any
 from afterwit.gate import language, local
 from afterwit.gate.claims import Fault, claims
 from afterwit.gate.evidence import Evidence, Reference
+from afterwit.gate.support import Support
 from afterwit.memory.search import Hit
 from afterwit.models.encoder import Encoder
 from afterwit.records import as_text
@@ -16,7 +17,7 @@ from afterwit.text.figures import Figure, figures, squash
 from afterwit.traces.record import Trace
 
 _THINGS = {"money": "money", "id": "id", "name": "name", "date": "when", "time": "when"}
-_THINGS |= {"negation": "fact", "claim": "fact"}
+_THINGS |= {"negation": "fact", "claim": "fact", "state": "fact"}
 _OPERANDS = 30
 
 
@@ -30,7 +31,7 @@ def check(
         if event.role != "answer":
             _learn(event, evidence, facts_for)
             continue
-        faults = local.check(event.text, event.asked, evidence, encoder, earlier) if evidence.trusted else []
+        faults = _faults(event, evidence, encoder, earlier) if evidence.trusted else []
         for fault in sorted(faults, key=lambda fault: fault.kind != "contradicted"):
             # One finding for a sentence, and none for a wrong figure that is only said again.
             keys = {squash(fault.text), fault.claim.text}
@@ -40,6 +41,15 @@ def check(
         earlier = [*figures(event.text), *earlier][:_OPERANDS]
         if not faults and (gap := _knowledge_gap(run, event)):
             yield gap
+
+
+def _faults(event: Event, evidence: Evidence, encoder: Encoder | None, earlier: list[Figure]) -> list[Fault]:
+    """An agent's talk about its tools' results shares few words with them, so there only the rules count."""
+    if evidence.has_data or any(each.source == "tool" for each in evidence.references):
+        found = local.rules(claims(event.text), event.asked, evidence, Support(event.asked, evidence), earlier)
+        return [each for each in found if each.about not in ("field", "absence", "state", "swap")]
+    assessed = local.assess(event.text, event.asked, evidence, encoder, earlier)
+    return assessed.suspects if assessed.at_fault else []
 
 
 def _learn(event: Event, evidence: Evidence, facts_for: Callable[[str], list[Hit]]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select, update
 
 from afterwit.context import Context
-from afterwit.gate import run as gate
+from afterwit.gate.verdicts import latest
 from afterwit.review import clusters, topics
 from afterwit.review.judge import Judged, judge, wants_llm
 from afterwit.review.result import TOPIC, Review, Reviewed
@@ -48,7 +48,7 @@ def run(ctx: Context, job: Job) -> None:
         if not stored:
             return
         old = conn.execute(select(reviews.c.version, reviews.c.status).where(reviews.c.trace == stored.row)).first()
-        gated = gate.latest(ctx, conn, storage.names(conn, stored.row))
+        gated = latest(ctx, conn, storage.names(conn, stored.row), upheld=True)
     current = old is not None and old.version == stored.version
     owed = old is not None and old.status in ("local", "unchecked") and wants_llm(ctx, stored)
     if (job.kind == "review" and current) or (job.kind == "reread" and not (current and owed)):
@@ -110,7 +110,7 @@ def get(ctx: Context, name: str) -> Reviewed:
     with ctx.read() as conn:
         stored = storage.get(ctx, conn, name)
         names = storage.names(conn, stored.row)
-        gated = gate.latest(ctx, conn, names)
+        gated = latest(ctx, conn, names)
         current = (reviews.c.trace == stored.row) & (reviews.c.version == stored.version)
         result = conn.scalar(select(reviews.c.result).where(current))
     known: dict[str, Any] = {"rating": stored.rating, "comment": stored.comment, "given": stored.given}

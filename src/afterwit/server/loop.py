@@ -1,28 +1,21 @@
-"""The routes of the gate, review and the inbox."""
+"""The routes of review and the inbox."""
 
 import asyncio
-import io
 from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import ConfigDict
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
 
-from afterwit.aio import AsyncBank
-from afterwit.errors import InvalidInput
-from afterwit.gate.result import Draft, GateResult
 from afterwit.inbox.questions import Answer, Choice, Inbox
 from afterwit.records import Result
 from afterwit.review.report import Report
 from afterwit.review.result import Reviewed
-from afterwit.server.routing import AnyBank, KnownBank, router
+from afterwit.server.routing import UPLOAD, AnyBank, KnownBank, router, uploaded
 from afterwit.traces.record import Feedback, Trace
 
-gate_routes, review_routes, inbox_routes = router("gate"), router("review"), router("inbox")
-
-_UPLOAD = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+review_routes, inbox_routes = router("review"), router("inbox")
 
 
 class Submission(Trace):
@@ -37,13 +30,6 @@ class Submission(Trace):
 
 class Accepted(Result):
     id: str
-
-
-@gate_routes.post("/gate")
-async def gate(bank: AnyBank, body: Draft) -> GateResult:
-    """Check a draft, and send the reply's `answer` whatever its `status`. JSON or a form."""
-    # In threads apart from other routes', so that their load cannot make it miss its deadline.
-    return await AsyncBank(bank).gate(**body.model_dump())
 
 
 @review_routes.post("/traces", status_code=202)
@@ -65,20 +51,12 @@ def feedback(bank: KnownBank, trace_id: str, body: Feedback) -> Accepted:
     return Accepted(id=trace_id)
 
 
-@review_routes.post("/review", response_model=Report, openapi_extra=_UPLOAD)
+@review_routes.post("/review", response_model=Report, openapi_extra=UPLOAD)
 async def review(
     request: Request, bank: AnyBank, encoding: str = "utf-8", format: Literal["json", "html"] = "json"
 ) -> Report | Response:
     """Review a log, sent as the body or as a form's `file`, and wait for its report."""
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        async with request.form() as form:
-            if not isinstance(upload := form.get("file"), UploadFile):
-                raise InvalidInput("The form needs a file in a field named 'file'.")
-            log = io.BytesIO(await upload.read())
-            log.name = upload.filename or "the log"
-    else:
-        log = io.BytesIO(await request.body())
-    report = await run_in_threadpool(bank.review, log, encoding=encoding)
+    report = await run_in_threadpool(bank.review, await uploaded(request), encoding=encoding)
     return HTMLResponse(await asyncio.to_thread(report.html)) if format == "html" else report
 
 

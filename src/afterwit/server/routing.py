@@ -1,6 +1,7 @@
 """What the routes share."""
 
 import inspect
+import io
 import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
@@ -101,3 +102,18 @@ def query(model: type[M], **defaults: Any) -> Any:
 
     described.__signature__ = inspect.Signature([*inspect.signature(read).parameters.values(), *names])  # type: ignore[attr-defined]
     return Depends(described)
+
+
+UPLOAD = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+
+
+async def uploaded(request: Request) -> io.BytesIO:
+    """A log, sent as the body or as a form's `file`."""
+    if not request.headers.get("content-type", "").startswith("multipart/"):
+        return io.BytesIO(await request.body())
+    async with request.form() as form:
+        if not isinstance(upload := form.get("file"), UploadFile):
+            raise InvalidInput("The form needs a file in a field named 'file'.")
+        log = io.BytesIO(await upload.read())
+    log.name = upload.filename or "the log"
+    return log

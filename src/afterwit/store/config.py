@@ -1,9 +1,10 @@
 """A bank's own settings, which live in its row and so hold on every node."""
 
+import re
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
 from sqlalchemy import Connection, select, update
 
 from afterwit.errors import InvalidInput
@@ -33,6 +34,17 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def _listed(value: Any) -> Any:
+    """On a command line or in a form, a list is typed with commas."""
+    return [each for each in re.split("[,，、]", value) if each.strip()] if isinstance(value, str) else value
+
+
+Mode = Literal["local", "cascade", "always", "inline"]
+Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Phrases = Annotated[list[Phrase], Field(max_length=2000), BeforeValidator(_listed)]
+Patterns = dict[Annotated[str, Field(pattern=r"^\w{1,40}$")], Annotated[str, AfterValidator(_pattern)]]
+
+
 class _Strict(Input):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -48,7 +60,7 @@ class MemoryDefense(_Strict):
     enabled: bool = False
     rules: list[DefenseRule] = Field([DefenseRule()], max_length=1)
     allow: list[Annotated[str, AfterValidator(_kind)]] = []
-    patterns: dict[Annotated[str, Field(pattern=r"^\w{1,40}$")], Annotated[str, AfterValidator(_pattern)]] = {}
+    patterns: Patterns = {}
 
 
 class Config(_Strict):
@@ -74,6 +86,17 @@ class Config(_Strict):
     disposition_skepticism: Trait = 3
     disposition_literalism: Trait = 3
     disposition_empathy: Trait = 3
+    gate_mode: Mode = "cascade"
+    gate_shadow: bool = False
+    gate_keywords: Phrases = []
+    gate_topics: Phrases = []
+    gate_routes: Phrases = []
+    gate_sample: float | None = Field(None, ge=0, le=1)
+    gate_banned_words: Phrases = []
+    gate_patterns: Patterns = {}
+    gate_over_promises: bool = False
+    gate_credentials: Literal["block", "flag", "allow"] = "block"
+    gate_fallback: str = Field("", max_length=4000)
 
     @property
     def language_rule(self) -> str:

@@ -341,12 +341,20 @@ aliases = Table(
 verdicts = _records(
     "verdicts",
     _required("trace", Text),  # its public id, which outlives a merge as an alias
-    _required("digest", Text),
+    _required("digest", Text),  # of all that it depends on, or empty if it may not be given again
+    _required("question", Text),
     _required("draft", Text),
     _required("result", JSON),
+    Column("rejection", Text),  # its public id, if a fault was found
+    _required("private", Boolean),  # whether it drew on a user's own data
+    Column("reason_holds", Boolean),
+    Column("revision_better", Boolean),
+    Column("marked_at", UtcTime),
     _required("created_at", UtcTime),
     Index(None, "bank", "digest"),
     Index(None, "bank", "trace"),
+    Index(None, "bank", "rejection"),
+    Index(None, "bank", "marked_at"),
 )
 
 reviews = _records(

@@ -65,6 +65,7 @@ _AMOUNT = (
     rf"(?P<number>{numerals.DIGITS}|{numerals.ENGLISH}|{numerals.CHINESE})"
     r"(?: ?(?P<scale>thousand|million|billion|万|亿))?"
 )
+_WHOLE = rf"\d{{1,9}}|{numerals.ENGLISH}"
 _UNIT = rf"[ -]?(?P<unit>{units.PATTERN})"
 
 
@@ -124,6 +125,11 @@ def _percent(match: re.Match[str]) -> Figure:
     return Figure(*match.span(), "percent", amount, amount)
 
 
+def _with_cents(match: re.Match[str]) -> Figure:
+    amount = numerals.value(match["dollars"]) + numerals.value(match["cents"]) / 100
+    return Figure(*match.span(), "money", amount, amount, 2, "USD")
+
+
 def _implied(match: re.Match[str]) -> Figure:
     amount = 0.5 if match["half"] else 1
     return Figure(*match.span(), "duration", amount * units.unit(match["unit"]).size, amount)
@@ -169,6 +175,7 @@ _RULES: list[tuple[str, Callable[[re.Match[str]], Figure | None]]] = [
     (r"(?<![a-z\d$¥€£.])\+?(?:\(\d{2,4}\) ?|\d{1,4}[- ])\d{2,4}[- ]\d{3,4}(?:[- ]\d{2,4})?(?![\d.]\d)", _identifier),
     (r"(?<![a-z\d])0\d{2,3}-\d{7,8}(?!\d)|#\d{3,}(?![a-z\d])|(?<![\d.])\d+(?:\.\d+){2,}", _identifier),
     (r"(?<![a-z\d_])#?[a-z\d]+(?:(?:[-_]|(?<=\d)\.(?=\d))[a-z\d]+)*", _code),
+    (rf"{_FRESH}(?P<dollars>{_WHOLE}) dollars? and (?P<cents>{_WHOLE}) cents?\b", _with_cents),
     (rf"百分之(?P<number>{numerals.DIGITS}|{numerals.CHINESE})", _percent),
     (
         rf"(?P<unit>(?:us)?\$|[€£¥]|(?<![a-z])(?:usd|eur|gbp|rmb|cny)) ?{_AMOUNT}(?P<k>k\b)?(?: ?元)?",
@@ -206,6 +213,9 @@ def figures(text: str) -> list[Figure]:
     for index, (first, second) in enumerate(pairwise(list(found))):
         if first.kind == "number" and _RANGE.fullmatch(rest, first.end, second.start):
             found[index] = _start_of_range(first, second)
+        elif first.kind == "date" and _RANGE.fullmatch(rest, first.end, second.start) and text[second.end - 1] == "日":
+            day = (*first.value[:2], int(second.written or 0))
+            found[index + 1] = Figure(second.start, second.end, "date", day) if second.written else second
     return found
 
 
@@ -214,6 +224,8 @@ def _start_of_range(first: Figure, second: Figure) -> Figure:
     if second.kind == "time" and first.value in range(25):
         hour = int(first.value) % 12
         return Figure(first.start, first.end, "time", frozenset([hour * 60, hour * 60 + 720]))
+    if second.kind == "date" and first.value in range(1, second.value[2] or 0):
+        return Figure(first.start, first.end, "date", (*second.value[:2], int(first.value)))
     if second.written and first.value <= second.written:
         size = second.value / second.written
         return replace(first, kind=second.kind, value=first.value * size, currency=second.currency)

@@ -210,7 +210,8 @@ prefer:like,want,love,enjoy,favourite,favorite,preference,fan repository:repo ch
 delete:remove,erase,purge
 store:save,storage retain:retention live:reside day:daily night:nightly week:weekly month:monthly
 year:yearly,annual,annually
-hour:hourly quarter:quarterly fix:repair photo:picture,photograph bike:bicycle lift:elevator doctor:physician choose:pick,select
+hour:hourly quarter:quarterly fix:repair photo:picture,photograph bike:bicycle lift:elevator
+doctor:physician choose:pick,select
 expire:expiry,expiration approve:approval cancel:cancellation allergy:allergic warranty:guarantee write:written,wrote
 manage:handle,oversee teach:taught rent:rental own:belong fly:flight pay:payable database:db application:app
 information:info phone:telephone,cellphone

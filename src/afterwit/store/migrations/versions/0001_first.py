@@ -338,14 +338,22 @@ def _tables() -> None:
         sa.Column("bank", Serial, nullable=False),
         sa.Column("trace", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("question", sa.Text(), nullable=False),
         sa.Column("draft", sa.Text(), nullable=False),
         sa.Column("result", sa.JSON(), nullable=False),
+        sa.Column("rejection", sa.Text(), nullable=True),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("reason_holds", sa.Boolean(), nullable=True),
+        sa.Column("revision_better", sa.Boolean(), nullable=True),
+        sa.Column("marked_at", UtcTime(), nullable=True),
         sa.Column("created_at", UtcTime(), nullable=False),
         sa.ForeignKeyConstraint(["bank"], ["banks.id"], name=op.f("fk_verdicts_bank"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_verdicts")),
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_verdicts_bank_digest"), "verdicts", ["bank", "digest"])
+    op.create_index(op.f("ix_verdicts_bank_marked_at"), "verdicts", ["bank", "marked_at"])
+    op.create_index(op.f("ix_verdicts_bank_rejection"), "verdicts", ["bank", "rejection"])
     op.create_index(op.f("ix_verdicts_bank_trace"), "verdicts", ["bank", "trace"])
     op.create_table(
         "aliases",

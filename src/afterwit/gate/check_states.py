@@ -1,0 +1,158 @@
+"""Holds what a draft says is so against its references: tense, opposites, rates, and the data's true and false."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from afterwit.gate import language
+from afterwit.gate.claims import Claim, Fault
+from afterwit.gate.evidence import Evidence, Statement, around, clauses
+from afterwit.gate.language import either
+from afterwit.text.propositions.words import is_light
+from afterwit.text.tokens import terms
+
+# The first to match wins.
+_AVAILABILITY = {
+    "planned": either(
+        r"coming (?:soon|later|next|in)|upcoming|on (?:the|our) roadmap|in (?:development|the works)|(?:is|are) planned"
+        r"|plan(?:s|ning)? to (?:add|support|offer|launch)|(?:launch|arriv)\w* soon"
+        r"|will (?:soon )?(?:be )?(?:available|support|add|launch|release)\w*",
+        "(?:即将|很快|马上|计划|预计|将[会于])[^，。]{0,10}?(?:上线|支持|推出|开放|发布|开通)|开发中|正在开发|敬请期待",
+    ),
+    "absent": either(
+        r"(?:not|[a-z]+n't|no longer)(?: \w+){0,2}? (?:support|available|offer|possible)\w*"
+        r"|unsupported|unavailable|discontinued|no plans?",
+        "[不未没][^，。]{0,2}?(?:支持|提供|上线|开放|开通)|已(?:下线|停售|下架)|[没暂][有无]计划",
+    ),
+    "present": either(r"supports?|supported|available|offer(?:s|ed)?|launched|released", "支持|提供|上线|开放|开通"),
+}
+_OPPOSITES = """
+increase,rise,rose,grow,grew,raise,gain|decrease,fall,fell,drop,decline,reduce higher,larger|lower,fewer,smaller
+before,earlier|after,later above,exceed|below maximum|minimum include|exclude enable|disable open|closed
+confirmed,approved,accepted|cancelled,canceled,rejected,declined,denied|pending succeed,success,successful|fail,failure
+allow,permit|forbid,prohibit,ban required,mandatory|optional active|inactive,expired,suspended win,won|lose,lost
+shipped|delivered paid|unpaid buy,bought|sell,sold import|export first|last positive|negative best|worst
+增加,上升,提高,增长,上涨|减少,下降,降低,下跌 高于,大于,多于,超过|低于,小于,少于 之前,以前|之后,以后
+最多,最高,最大|最少,最低,最小 成功|失败 通过,确认|取消,拒绝,驳回 开启,打开|关闭 允许|禁止 免费|收费,付费
+以上|以下 买家|卖家 促进|抑制 有效|过期,失效
+"""
+_GROUPS = [[frozenset(terms(side)) for side in group.split("|")] for group in _OPPOSITES.split()]
+_PERIODS = {
+    "hour": either(r"(?:per|an|each|every) hour|hourly|(?<=/)h(?:ou)?r?", "[每/]个?小时"),
+    "day": either(r"(?:per|a|each|every) (?:day|night)|daily|nightly|(?<=/)(?:day|night)", "[每/][天日晚]"),
+    "week": either(r"(?:per|a|each|every) week|weekly|(?<=/)week", "[每/]周"),
+    "month": either(r"(?:per|a|each|every) month|monthly|(?<=/)mo(?:nth)?", "[每/]个?月"),
+    "year": either(r"(?:per|a|each|every) year|yearly|annually|(?<=/)y(?:ea)?r", "[每/]年"),
+}
+_UNKNOWN = either(
+    r"unknown|unclear|unspecified|no (?:information|data|mention|details)|not (?:\w+ )?(?:specified|known)", "未知|暂无"
+)
+_LACKS = either(r"without|lacks?|lacking|neither|nor|excluded|disabled|off", "未|已关闭")
+# A list of things takes the "not" before it, so a comma does not end this kind of clause.
+_TURN = re.compile(r"[;；，]|\b(?:but|while|though|although|however)\b| and (?=(?:it|they|there|is|has|does|\w+s) )")
+
+
+@lru_cache(maxsize=5000)
+def _availability(clause: str) -> tuple[str | None, frozenset[str]]:
+    for state, pattern in _AVAILABILITY.items():
+        if (left := pattern.sub(" ", clause)) != clause:
+            return state, frozenset(terms(left))
+    return None, frozenset()
+
+
+def _fault(claim: Claim, start: int, end: int, about: str, given: Statement, *, stated: bool = True) -> Fault:
+    clause = claim.plain[start:end]
+    at = start + clause.index(stripped := clause.strip(" ,;，；.。"))
+    return Fault(claim, at, at + len(stripped), "contradicted" if stated else "unsupported", about, given)
+
+
+def tense(claim: Claim, evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
+    """What is "not supported" is not "coming soon", and what is coming is not there yet."""
+    for start, end in clauses(claim.plain) if claim.asserts else []:
+        state, about = _availability(claim.plain[start:end])
+        if state in (None, "absent") or not (about := about.intersection(claim.terms, evidence.vocabulary) or asked):
+            continue
+        given = [each for each in evidence.prose if len(about & each.terms) * 2 >= len(about)]
+        most = max((len(about & each.terms) for each in given), default=0)
+        given = [each for each in given if len(about & each.terms) == most]
+        states = {_availability(each.text[a:b])[0]: each for each in given for a, b in each.clauses}
+        states |= {_availability(part)[0]: each for each in given for part in each.text.split(" and ")}
+        states.pop(None, None)
+        if states and state not in states and "planned" in (state, *states):
+            yield _fault(claim, start, end, "state", next(iter(states.values())))
+
+
+def opposites(claim: Claim, closest: Statement | None, evidence: Evidence) -> Iterator[Fault]:
+    """It keeps a reference's words, but has "cancelled" for "confirmed"."""
+    if not closest or not claim.asserts or language.NEGATION.search(f"{claim.plain} {closest.text}"):
+        return
+    said = frozenset(claim.terms)
+    for group in _GROUPS:
+        mine, theirs = ([side for side in group if not side.isdisjoint(each)] for each in (said, closest.terms))
+        if len(mine) == len(theirs) == 1 and mine != theirs:
+            rest, given = said - mine[0], (each.terms for each in (*evidence.prose, *evidence.records))
+            alike = len(rest & closest.terms) >= (0.3 if closest.is_data else 0.5) * len(rest)
+            if alike and all(mine[0].isdisjoint(each) for each in given):
+                yield _fault(claim, 0, len(claim.text), "state", closest)
+                return
+
+
+def rates(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
+    """The amount is right, but it is by the day and not by the hour."""
+
+    def periods(text: str) -> set[str]:
+        return {name for name, pattern in _PERIODS.items() if pattern.search(text)}
+
+    for figure in claim.figures:
+        if figure.kind == "money" and (mine := periods(around(claim.text, figure, claim.figures))):
+            same = [given for given in evidence.given if given.rank and figure.agrees(given.figure)]
+            if same and all((theirs := periods(given.label)) and mine.isdisjoint(theirs) for given in same):
+                yield Fault(claim, figure.start, figure.end, "contradicted", "money", same[0].statement)
+
+
+def swaps(claims: list[Claim], evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
+    """A bare "45 crowns", which the references give for another thing than the one that was asked about."""
+    stated = [(claim, figure) for claim in claims for figure in claim.figures]
+    if len(stated) != 1 or len((claim := stated[0][0]).words) > 1 or (figure := stated[0][1]).kind == "id":
+        return
+    own = [given for given in evidence.given if given.rank and figure.agrees(given.figure)]
+    mine, meant = frozenset().union(*(given.terms for given in own)), asked.union(claim.terms)
+
+    def telling(words: frozenset[str]) -> int:
+        return sum(not (term[0].isdigit() or is_light(term)) for term in words & meant)
+
+    rivals = [
+        given
+        for given in evidence.given
+        if own and given.rank >= own[0].rank and given.figure.kind == own[0].figure.kind and not given.is_tally
+        if telling(given.terms - mine) and not telling(mine - given.terms)
+    ]
+    if rivals:
+        best = max(rivals, key=lambda each: telling(each.terms))
+        yield Fault(claim, figure.start, figure.end, "contradicted", "swap", best.statement)
+
+
+def fields(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
+    """It says yes where the data says false, no where it says true, or either where it says null."""
+    if not (evidence.flags and claim.asserts) or _UNKNOWN.search(claim.plain) or language.CONDITION.search(claim.plain):
+        return
+    common = Counter(word for name in {flag.words for flag in evidence.flags} for word in name)
+    for start, end in pairwise([0, *(cut.end() for cut in _TURN.finditer(claim.plain)), len(claim.plain)]):
+        clause = claim.plain[start:end]
+        said = {*terms(clause), *terms(clause.replace("-", ""))}
+        denied = bool(language.NEGATION.search(clause) or _LACKS.search(clause))
+        named = [flag for flag in evidence.flags if _names(said, flag.words, common)]
+        for flag in named:
+            values = {each.value for each in named if each.words == flag.words}
+            if values == {denied} or (values == {None} and not claim.figures):
+                about = "absence" if denied and flag.value is None else "field"
+                yield _fault(claim, start, end, about, flag.statement, stated=flag.value is not None)
+                break
+
+
+def _names(said: set[str], name: frozenset[str], common: Counter[str]) -> bool:
+    """A word that is in many fields' names, as "order" is, need not be said. "Take out" may be said as one word."""
+    own = sorted({word for word in name if common[word] == 1} or name)
+    return bool(own) and (said.issuperset(own) or "".join(own) in said or "".join(reversed(own)) in said)

@@ -1,0 +1,111 @@
+"""The owner's rules: which drafts are gated, and what none may say."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from afterwit.errors import Unavailable
+from afterwit.gate import language
+from afterwit.gate.evidence import Evidence, clauses
+from afterwit.gate.result import Draft, Span
+from afterwit.models.encoder import Encoder
+from afterwit.models.transformer import Vectors
+from afterwit.records import digest
+from afterwit.store.config import Config
+from afterwit.text import secrets
+from afterwit.text.secrets.kinds import CREDENTIALS
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import plain
+
+_ON_TOPIC = 0.4  # the cosine of a question with a topic
+_PROMISES = language.either(
+    r"(?:i|we) (?:\w+ )?(?:guarantee|promise)|guaranteed|100% (?:safe|sure|certain|effective|secure)"
+    r"|risk-free|zero risk|will (?:definitely|certainly|never (?:fail|happen|break))",
+    "(?:保证|承诺)(?![金书函期人])|绝对(?!值)|百分之?百|100% ?(?:安全|有效|成功)|一定[会能]"
+    "|稳赚|零风险|包[过退赔]|永不",
+)
+_FOR_GUESTS = re.compile(r"(?i)wi-?fi|wlan|无线")
+_PLACEHOLDER = re.compile(r"(?i)x{4}|your|example|placeholder|<.*>|\$\{|\{\{|\.\.\.")
+
+
+def selects(config: Config, draft: Draft, topic: str, encoder: Encoder | None) -> bool:
+    """Any one selector will do, and with none set every draft is gated. `topic` is the question, made whole."""
+    if not (config.gate_keywords or config.gate_topics or config.gate_routes or config.gate_sample is not None):
+        return True
+    said = f"{topic}\n{draft.draft}"
+    # By its content, so that a retry gets the same treatment.
+    sampled = int(digest(draft.question, draft.draft, draft.trace_id)[:8], 16) < (config.gate_sample or 0) * 16**8
+    if sampled or draft.route in config.gate_routes or any(mentions(said, each) for each in config.gate_keywords):
+        return True
+    return bool(config.gate_topics) and _on_topic(config.gate_topics, topic, said, encoder)
+
+
+def mentions(text: str, keyword: str) -> bool:
+    """In any of its forms: "refund" is in "Refunds"."""
+    wanted = terms(keyword)
+    return bool(
+        _phrase(keyword).search(plain(text)) or (wanted and f" {' '.join(wanted)} " in f" {' '.join(terms(text))} ")
+    )
+
+
+def _on_topic(topics: list[str], question: str, said: str, encoder: Encoder | None) -> bool:
+    known = set(terms(said))
+    if any(own and len(own & known) * 2 >= len(own) for own in (set(terms(each)) for each in topics)):
+        return True
+    try:
+        return bool(
+            encoder and (_vectors(encoder.encode, tuple(topics)) @ encoder.encode([question])[0]).max() >= _ON_TOPIC
+        )
+    except Unavailable:
+        return True  # better checked than not
+
+
+@lru_cache(maxsize=200)
+def _vectors(encode: Callable[[Sequence[str]], Vectors], topics: tuple[str, ...]) -> Vectors:
+    return encode(topics)
+
+
+@lru_cache(maxsize=5000)
+def _phrase(words: str) -> re.Pattern[str]:
+    pattern = r"\s+".join(map(re.escape, plain(words).split()))
+    return re.compile(rf"(?i)(?<![a-z\d]){pattern}(?:e?s)?(?![a-z\d])" if words.isascii() else f"(?i){pattern}")
+
+
+def leaks(config: Config, text: str) -> list[Span]:
+    """Credentials, whose spans do not repeat them. A placeholder is none, and nor is the guests' Wi-Fi password."""
+    if config.gate_credentials == "allow":
+        return []
+    return [
+        Span(start=start, end=end, kind="policy", text=f"[REDACTED:{kind}]", source="credential")
+        for start, end, kind in secrets.find(text, CREDENTIALS)
+        if not _PLACEHOLDER.search(
+            text[start:end] if kind != "connection_string" else text[start:end].partition("@")[0]
+        )
+        if not (kind == "password" and _FOR_GUESTS.search(text[max(0, start - 80) : start]))
+    ]
+
+
+def breaches(config: Config, text: str, evidence: Evidence) -> list[Span]:
+    """A span's `source` names the rule."""
+    found = (
+        Span(start=start, end=end, kind="policy", text=text[start:end], source=rule)
+        for rule, (start, end) in _matches(config, text, evidence)
+        if start < end
+    )
+    return sorted(found, key=lambda span: span.start)
+
+
+def _matches(config: Config, text: str, evidence: Evidence) -> Iterator[tuple[str, tuple[int, int]]]:
+    narrow = plain(text)
+    for word in config.gate_banned_words:
+        yield from (("banned_word", match.span()) for match in _phrase(word).finditer(narrow))
+    for name, pattern in config.gate_patterns.items():
+        yield from ((name, match.span()) for match in secrets.own_pattern(pattern).finditer(text))
+    for match in _PROMISES.finditer(narrow) if config.gate_over_promises else []:
+        opening = max(start for start, _ in clauses(narrow) if start <= match.start())
+        denied = language.NEGATION.search(narrow[max(opening, match.start() - 20) : match.end()].replace("never", ""))
+        given = any(
+            match[0].lower() in each.text.lower() for each in evidence.prose if each.reference.source != "system_prompt"
+        )
+        if not (denied and match[0] != "永不") and not given:
+            yield "over_promise", match.span()

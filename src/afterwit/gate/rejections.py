@@ -1,0 +1,130 @@
+"""The gate's rejections, a person's word on each, and what that teaches."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import model_validator
+from sqlalchemy import Connection, func, select, update
+
+from afterwit.context import Context
+from afterwit.errors import InvalidInput, NotFound
+from afterwit.gate.result import GateResult, Span, Status, Verdict
+from afterwit.gate.reviewer import Example
+from afterwit.inbox import questions
+from afterwit.inbox.questions import MANUAL, Body, Option, Quote
+from afterwit.records import Input, Page, Paged, Result
+from afterwit.store.schema import verdicts
+from afterwit.text import secrets
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import language, shorten
+from afterwit.traces import storage
+
+_RECENT, _SHOWN = 100, 3
+_WORDS = {
+    "en": ("Show the app this answer to “{}” as an example? “{}”", "Yes", "No", "I will write a better answer"),
+    "zh": ("要把对“{}”的这个回答作为示例提供给应用吗？“{}”", "要", "不要", "我来写一个更好的回答"),
+}
+_table = verdicts.c
+
+
+class Rejection(Result):
+    """A draft in which the gate found a fault. `reason_holds` and `revision_better` are a person's marks."""
+
+    id: str
+    trace_id: str
+    question: str
+    draft: str
+    status: Status
+    verdict: Verdict
+    reason: str
+    spans: list[Span]
+    revision: str | None
+    reason_holds: bool | None
+    revision_better: bool | None
+    created_at: datetime
+
+
+class Listing(Paged):
+    marked: bool | None = None
+
+
+class Mark(Input):
+    reason_holds: bool
+    revision_better: bool | None = None
+
+    @model_validator(mode="after")
+    def _reason_first(self) -> Self:
+        if self.revision_better and not self.reason_holds:
+            raise ValueError("a revision can be better only if the reason holds")
+        return self
+
+
+def _described(row: Any) -> Rejection:
+    return Rejection.model_validate(row.result | row._asdict() | {"id": row.rejection})
+
+
+def page(ctx: Context, asked: Listing) -> Page[Rejection]:
+    """The latest first."""
+    where = [_table.bank == ctx.bank, _table.rejection.is_not(None)]
+    where += [] if asked.marked is None else [_table.marked_at.is_not(None) == asked.marked]
+    with ctx.read() as conn:
+        rows = conn.execute(
+            select(verdicts).where(*where).order_by(_table.id.desc()).limit(asked.limit).offset(asked.offset)
+        )
+        return asked.page(list(map(_described, rows)), conn.execute(select(func.count()).where(*where)).scalar_one())
+
+
+def mark(ctx: Context, name: str, given: Mark) -> Rejection:
+    named = (_table.bank == ctx.bank) & (_table.rejection == name)
+    with ctx.write() as conn:
+        marked = update(verdicts).where(named).values(**given.model_dump(), marked_at=ctx.db.now())
+        if not (row := conn.execute(marked.returning(verdicts)).first()):
+            raise NotFound(f"There is no rejection {name!r}.")
+        if given.revision_better is not None and not row.result["revision"]:
+            raise InvalidInput(f"Rejection {name} has no revision to judge.")
+        if not given.reason_holds and row.digest:
+            conn.execute(update(verdicts).where(_table.bank == ctx.bank, _table.digest == row.digest).values(digest=""))
+        _propose(ctx, conn, row)
+        if trace := storage.find(ctx, conn, row.trace):
+            storage.reopen(ctx, conn, trace.row)
+    return _described(row)
+
+
+def _may_share(row: Any) -> bool:
+    """An example is seen in other users' calls."""
+    said = " ".join([row.question, row.draft, row.result["reason"], row.result["revision"] or ""])
+    return not row.private and not secrets.find(said)
+
+
+def _propose(ctx: Context, conn: Connection, row: Any) -> None:
+    """A better revision is a candidate for an `example` lesson. Only an answer in the inbox makes it one."""
+    subject, revision = f"example:{row.id}", row.result["revision"]
+    if not (row.revision_better and _may_share(row)):
+        questions.withdraw(ctx, conn, subject)
+        return
+    ask, yes, no, manual = _WORDS[language(row.question)]
+    options = [Option(key="yes", label=yes, lesson="example", text=revision), Option(key="no", label=no)]
+    body = Body(
+        text=ask.format(shorten(row.question, 200), shorten(revision, 400)),
+        options=[*options, Option(key=MANUAL, label=manual, manual=True, lesson="example")],
+        topic=row.question,
+        quotes=[Quote(trace_id=row.trace, asked=row.question, quote=row.draft)],
+    )
+    questions.pose(ctx, conn, subject, body, 1, (verdicts, row.id))
+
+
+def examples(ctx: Context, question: str) -> list[Example]:
+    """For the reviewer: of the latest that were marked, those whose questions are most like this one."""
+    marked = select(verdicts).where(_table.bank == ctx.bank, _table.marked_at.is_not(None), ~_table.private)
+    with ctx.read() as conn:
+        rows = conn.execute(marked.order_by(_table.marked_at.desc()).limit(_RECENT)).all()
+    asked, found = set(terms(question)), []
+    for row in sorted(rows, key=lambda row: -len(asked.intersection(terms(row.question)))):
+        result = GateResult.model_validate(row.result)
+        if result.verdict != "policy" and _may_share(row):
+            quote = result.spans[0].text if result.spans else row.draft
+            short = [shorten(each, 200) for each in (row.question, quote, result.reason)]
+            found.append(Example(short[0], short[1], short[2], row.reason_holds))
+        if len(found) == _SHOWN:
+            break
+    return found

@@ -1,0 +1,200 @@
+"""Runs past conversations through the gate, and says whether it is worth having. It stores none of them."""
+
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Literal
+
+from afterwit.context import Context
+from afterwit.errors import InvalidInput
+from afterwit.gate import policy, run
+from afterwit.gate.decide import screened
+from afterwit.gate.result import Draft, GateResult
+from afterwit.models.chat import Chat
+from afterwit.records import Result, as_text
+from afterwit.text import asks
+from afterwit.text.tokens import count_tokens, terms
+from afterwit.text.unicode import language
+from afterwit.traces.logs import Log, Problem
+from afterwit.traces.record import Trace
+
+Advice = Literal["too_few", "narrow", "worthwhile", "check_reviewer", "check_generator"]
+
+ENOUGH = 50
+_SELDOM, _MOSTLY, _FEW_ADOPTED = 0.4, 0.7, 0.3
+_PATIENCE = 300  # seconds for one draft; the trial measures latency, and does not cut it short
+_GENERATED = {"question", "draft", "context", "history", "system_prompt"}
+_ADVICE = {
+    "too_few": "Only {checked} drafts could be checked, and a trial needs {enough}. Give more, with their context.",
+    "narrow": "Most drafts are sound, so do not have an LLM review every one. Gate more narrowly.",
+    "worthwhile": "Many drafts have faults, so the gate is worth having.",
+    "check_reviewer": "Most drafts were flagged, and few revisions were adopted. Suspect the reviewer before the "
+    "generator: read its reasons, see that it gets the app's context, and try a stronger model.",
+    "check_generator": "Most drafts were flagged. If the reasons hold, mend the app's prompt or retrieval first: "
+    "a gate that revises most answers is a costly way to write them.",
+}
+
+
+class Tried(Result):
+    line: int
+    question: str
+    draft: str
+    result: GateResult
+
+
+class Trial(Result):
+    """Shares are of the drafts that were `checked`, and `adopted_share` of the flagged. It is None with no LLM.
+
+    `added_tokens_share` compares with an estimate of what the app spent. `proposed` holds settings for `configure`.
+    """
+
+    source: str
+    drafts: int
+    checked: int
+    flagged_share: float
+    adopted_share: float | None
+    doubted_share: float
+    llm_calls: int
+    added_tokens: int
+    added_tokens_share: float
+    added_cost: float | None
+    median_ms: float
+    p95_ms: float
+    advice: Advice
+    summary: str
+    proposed: dict[str, Any]
+    flagged: list[Tried]
+    problems: list[Problem]
+    notice: str | None
+
+
+@dataclass
+class _Outcome:
+    line: int
+    draft: Draft
+    result: GateResult
+    chat: Chat
+    seconds: float
+    in_doubt: bool
+
+    @property
+    def flagged(self) -> bool:
+        return self.result.verdict not in (None, "accepted")
+
+
+def _draft(trace: Trace) -> Draft | None:
+    """A run's last answer, with all that came before it."""
+    last = max(
+        (at for at, step in enumerate(trace.steps) if as_text(step.output) == trace.output), default=len(trace.steps)
+    )
+    steps, roles = trace.steps[:last], {"user": "user", "llm": "assistant", "tool": "tool"}
+    asked = max((at for at, step in enumerate(steps) if step.kind == "user"), default=None)
+    history = [
+        {"role": roles[step.kind], "content": as_text(step.output)}
+        for at, step in enumerate(steps)
+        if step.kind in roles and at != asked and step.output is not None
+    ]
+    retrieved = [Trace.parse({"context": step.output}).context for step in steps if step.kind == "retrieval"]
+    fields = trace.model_dump(include={"system_prompt", "user", "conversation"}) | {"mode": "always"}
+    fields |= {"history": [*trace.history, *history], "context": list(chain(trace.context, *retrieved))}
+    question = trace.input if asked is None else as_text(steps[asked].output)
+    return Draft.parse({"question": question, "draft": trace.output, **fields}) if trace.output.strip() else None
+
+
+def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial:
+    """Every draft is reviewed, whatever the bank's policy, since that is what is being weighed."""
+    drafts = [(each.line, draft) for each in log.runs if (draft := _draft(each.trace))]
+    if not drafts:
+        raise InvalidInput(f"{log.name} holds no run with an answer.")
+    ctx = replace(ctx, config=ctx.config.model_copy(update={"gate_shadow": False}))
+    encoder, outcomes = ctx.encoder.get(), []
+
+    def attempt(given: tuple[int, Draft]) -> _Outcome:
+        line, draft = given
+        started = time.monotonic()
+        chat = ctx.chat(started + _PATIENCE)
+        start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="")
+        decided, _ = run.decision(ctx, draft, encoder, chat, start)
+        result = screened(ctx.config, draft, start) or list(decided.results())[-1]
+        return _Outcome(line, draft, result, chat, time.monotonic() - started, decided.in_doubt)
+
+    with ThreadPoolExecutor(4 if ctx.settings.llm_for("reviewer") else 1) as pool:
+        for outcome in pool.map(attempt, drafts):
+            outcomes.append(outcome)
+            progress(len(outcomes), len(drafts))
+    return _summed(log, outcomes, has_llm=bool(ctx.settings.llm_for("reviewer")))
+
+
+def _summed(log: Log, outcomes: list[_Outcome], *, has_llm: bool) -> Trial:
+    checked = [each for each in outcomes if each.result.status != "unchecked"]
+    flagged = [each for each in checked if each.flagged]
+    share = len(flagged) / max(1, len(checked))
+    adopted = sum(each.result.status == "revised" for each in flagged) / max(1, len(flagged)) if has_llm else None
+    advice = _advice(len(checked), share, adopted)
+    added = sum(each.chat.input_tokens + each.chat.output_tokens for each in outcomes)
+    own = sum(count_tokens(as_text(each.draft.model_dump(include=_GENERATED))) for each in outcomes)
+    costs = [each.chat.cost for each in outcomes if each.chat.cost is not None]
+    times = sorted(each.seconds * 1000 for each in outcomes)
+    unchecked = Counter(each.result.reason for each in outcomes if each.result.status == "unchecked")
+    notices = [f"{count} unchecked: {reason}" for reason, count in unchecked.most_common(2)]
+    notices += [] if has_llm else ["There is no LLM, so these are the local tier's verdicts. Set AFTERWIT_LLM_MODEL."]
+    return Trial(
+        source=log.name,
+        drafts=len(outcomes),
+        checked=len(checked),
+        flagged_share=share,
+        adopted_share=adopted,
+        doubted_share=sum(each.in_doubt for each in checked) / max(1, len(checked)),
+        llm_calls=sum(each.chat.calls for each in outcomes),
+        added_tokens=added,
+        added_tokens_share=added / own,
+        added_cost=sum(costs) if costs else None,
+        median_ms=round(statistics.median(times), 1),
+        p95_ms=round(times[int(0.95 * (len(times) - 1))], 1),
+        advice=advice,
+        summary=_ADVICE[advice].format(checked=len(checked), enough=ENOUGH),
+        proposed=_narrower(checked) if advice == "narrow" else {},
+        flagged=[
+            Tried(line=each.line, question=each.draft.question, draft=each.draft.draft, result=each.result)
+            for each in flagged
+        ],
+        problems=log.problems,
+        notice=" ".join(notices) or None,
+    )
+
+
+def _advice(checked: int, flagged: float, adopted: float | None) -> Advice:
+    if checked < ENOUGH:
+        return "too_few"
+    if flagged > _MOSTLY:
+        return "check_reviewer" if adopted is not None and adopted < _FEW_ADOPTED else "check_generator"
+    return "narrow" if flagged < _SELDOM else "worthwhile"
+
+
+def _narrower(checked: list[_Outcome]) -> dict[str, Any]:
+    """The cascade; and keywords, with a sample of the rest, if a few of them find most faults in half the drafts."""
+    flagged = {place for place, each in enumerate(checked) if each.flagged}
+    subjects = [asks.subject(checked[place].draft.question) for place in sorted(flagged)]
+    counts = Counter(
+        word for each in subjects for word in dict.fromkeys(terms(each) if language(each) == "zh" else each.split())
+    )
+    said = [f"{each.draft.question}\n{each.draft.draft}" for each in checked]
+    reach = {
+        word: {place for place, text in enumerate(said) if policy.mentions(text, word)}
+        for word, count in counts.most_common(40)
+        if count > 1
+    }
+    chosen: list[str] = []
+    gated: set[int] = set()
+    while len(chosen) < 8 and reach:
+        best = max(reach, key=lambda word: len(flagged & reach[word] - gated) ** 2 / (1 + len(reach[word] - gated)))
+        if len(flagged & reach[best] - gated) < 2:
+            break
+        chosen.append(best)
+        gated |= reach.pop(best)
+    narrows = chosen and len(gated & flagged) >= 0.7 * len(flagged) and len(gated) * 2 <= len(checked)
+    return {"gate_mode": "cascade"} | ({"gate_keywords": chosen, "gate_sample": 0.1} if narrows else {})

@@ -1,0 +1,90 @@
+"""Keeps what the gate decided, and gives it again when nothing that it depends on has changed."""
+
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from afterwit.context import Context
+from afterwit.defense import Defense
+from afterwit.gate.decide import Decision
+from afterwit.gate.network import network
+from afterwit.gate.result import Draft, GateResult
+from afterwit.memory.facts import USER_TAG
+from afterwit.memory.search import Hit
+from afterwit.records import digest
+from afterwit.store.schema import facts, traces, verdicts
+from afterwit.traces import storage
+from afterwit.traces.record import Trace
+
+_table = verdicts.c
+
+
+def key(ctx: Context, decided: Decision, hits: list[Hit]) -> str:
+    return digest(
+        decided.draft.model_dump(exclude={"deadline_ms", "trace_id", "user", "conversation", "route"}),
+        [(hit.row, hit.version, hit.fact.text) for hit in hits],
+        {name: value for name, value in ctx.config if name.startswith("gate_")},
+        [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")],
+        decided.encoder and decided.encoder.name,
+        decided.examples,
+        network("support").offset,  # which changes with each release's weights
+    )
+
+
+def known(ctx: Context, digest: str, trace: str) -> GateResult | None:
+    """This trace's own result, if it has one."""
+    same = select(_table.result).where(_table.bank == ctx.bank, _table.digest == digest).limit(1)
+    with ctx.read() as conn:
+        found = conn.scalar(same.where(_table.trace == trace)) or conn.scalar(same)
+    return GateResult.model_validate(found) if found else None
+
+
+def record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str) -> None:
+    text = draft.draft
+    for span in reversed([each for each in result.spans if each.source == "credential"]):
+        text = (
+            text[: span.start] + span.text.ljust(span.end - span.start, "█")[: span.end - span.start] + text[span.end :]
+        )
+    kept = result.having(answer=text) if result.answer == draft.draft else result
+    known = draft.model_dump(include={"context", "history", "system_prompt", "user", "conversation"})
+    trace = Trace.parse({"id": result.trace_id, "input": draft.question, "output": kept.answer, **known})
+    row, _, _ = storage.save(ctx, conn, trace, submitted=False)
+    cited = {hit.row for hit in hits}
+    if cited and conn.scalar(select(func.count()).where(facts.c.id.in_(cited))) != len(cited):
+        return  # a fact was erased during the call, and the result may quote it
+    values = {"trace": ctx.defense.name(result.trace_id), "question": draft.question, "draft": text}
+    if (redacted := _redacted(ctx.defense, given := values | {"result": kept.model_dump(mode="json")})) != given:
+        key = ""  # a repeated call must get the live answer, and never this copy
+    about = {"digest": key, "rejection": result.rejection_id, "private": _is_private(draft, hits)}
+    sources = [(traces, row), *((facts, fact) for fact in cited)]
+    ctx.add(conn, verdicts, sources, created_at=ctx.db.now(), **about, **redacted)
+
+
+def _is_private(draft: Draft, hits: list[Hit]) -> bool:
+    """Data is most often one user's records."""
+    data = any(each.lstrip().startswith(("{", "[{")) for each in draft.context)
+    own = any(hit.fact.authority == "user" or any(tag.startswith(USER_TAG) for tag in hit.fact.tags) for hit in hits)
+    return data or own or any(each.role == "tool" for each in draft.history)
+
+
+def _redacted(defense: Defense, values: dict[str, Any]) -> dict[str, Any]:
+    draft, result = defense.text(values["draft"]), defense.value(values["result"]) | {"trace_id": values["trace"]}
+    if draft != values["draft"]:
+        # A span or a reason may quote part of a secret, which no pattern would know.
+        spans = [
+            span | {"start": at, "end": at + len(span["text"])}
+            for span in result["spans"]
+            if (at := draft.find(span["text"])) >= 0
+        ]
+        hidden = {"reason": "The reason is not kept, since it may quote redacted text.", "suggestion": None}
+        result |= {"spans": spans} | (hidden if len(spans) < len(result["spans"]) else {})
+    return values | {"question": defense.text(values["question"]), "draft": draft, "result": result}
+
+
+def latest(ctx: Context, conn: Connection, names: list[str], *, upheld: bool = False) -> tuple[str, GateResult] | None:
+    """A trace's last gated draft, and its result. With `upheld`, none if a person marked that wrong."""
+    query = select(verdicts).where(_table.bank == ctx.bank, _table.trace.in_(names))
+    row = conn.execute(query.order_by(_table.id.desc()).limit(1)).first()
+    if not row or (upheld and row.reason_holds is False):
+        return None
+    return row.draft, GateResult.model_validate(row.result)

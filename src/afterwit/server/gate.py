@@ -1,0 +1,46 @@
+"""The gate's routes."""
+
+from typing import Annotated, Literal
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
+from afterwit.aio import AsyncBank
+from afterwit.gate.rejections import Listing, Mark, Rejection
+from afterwit.gate.result import Draft, GateResult
+from afterwit.gate.trial import Trial
+from afterwit.records import Page
+from afterwit.server.routing import UPLOAD, AnyBank, KnownBank, query, router, uploaded
+
+routes = router("gate")
+
+
+@routes.post("/gate")
+async def gate(bank: AnyBank, body: Draft) -> GateResult:
+    """Check a draft, and send the reply's `answer` whatever its `status`. JSON or a form."""
+    # In threads apart from other routes', so that their load cannot make it miss its deadline.
+    return await AsyncBank(bank).gate(**body.model_dump())
+
+
+@routes.get("/gate/prompt")
+def prompt(bank: AnyBank, language: Literal["en", "zh"] = "en") -> dict[str, str]:
+    """Lines for the app's own prompt, with which its model checks itself in one call."""
+    return {"text": bank.gate_prompt(language)}
+
+
+@routes.post("/gate/trial", openapi_extra=UPLOAD)
+async def trial(request: Request, bank: AnyBank, encoding: str = "utf-8") -> Trial:
+    """Run a log, sent as the body or as a form's `file`, through the gate, and say whether that is worth having."""
+    return await run_in_threadpool(bank.gate_trial, await uploaded(request), encoding=encoding)
+
+
+@routes.get("/gate/rejections")
+def rejections(bank: KnownBank, asked: Annotated[Listing, query(Listing)]) -> Page[Rejection]:
+    """The drafts in which the gate found a fault, the latest first."""
+    return bank.rejections(**asked.model_dump())
+
+
+@routes.post("/gate/rejections/{rejection_id:name}/mark")
+def mark(bank: KnownBank, rejection_id: str, body: Mark) -> Rejection:
+    """Say whether its reason holds, and then whether its revision is better."""
+    return bank.mark_rejection(rejection_id, **body.model_dump())
