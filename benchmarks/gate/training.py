@@ -30,22 +30,28 @@ ENCODED = ("has_encoder", "far", "far_in_all", "farthest", "encoded", "cosine")
 
 @dataclass(frozen=True)
 class Recipe:
-    """`shares` are the weights of a set's sound cases and of its faulty ones, where they are not 1."""
+    """`shares` are the weights of a set's sound cases and of its faulty ones, where they are not 1.
 
+    Half of the networks see only the signals that start as `general` do, and so cannot learn one set's habits.
+    """
+
+    units: int
     decay: float
     shares: dict[str, tuple[float, float]]
+    general: tuple[str, ...] = ("",)
 
 
 # Words cannot tell many of the support sets' faults from a paraphrase, and sound answers must not pay for that.
+_GENERAL = (*_RULES, "novel", "pairs", "in_", "apart", "words", "chinese", "foreign", "data", "of_user", "of_itself")
+_LEADING = {"ragtruth-qa": 2, "citecheck-zh": 2, "ragtruth-summary": 1.2, "summedits": 0.5, "begin": 0.3}
 SUPPORT = Recipe(
-    6e-4,
-    {"ragtruth-qa": (1.5, 1.5), "summedits": (0.3, 0.3), "begin": (0.3, 0.3), "made": (1.5, 1.5)}
-    | dict.fromkeys(OWN, (1.2, 0.5)),
+    4, 6e-4, {name: (each, each) for name, each in _LEADING.items()} | dict.fromkeys(OWN, (1.5, 0.4)), _GENERAL
 )
 RELEVANCE = Recipe(
-    2e-4, {"ragtruth-qa": (1, 2), "citecheck-zh": (3, 2), "made": (1, 2)} | dict.fromkeys(OWN, (1.2, 0.05))
+    6, 2e-4, {"ragtruth-qa": (1, 2), "citecheck-zh": (3, 2), "made": (1, 2)} | dict.fromkeys(OWN, (1.2, 0.05))
 )
-UNITS, NETWORKS, STEPS, MARKS = 6, 4, 250, 0.4
+NETWORKS, STEPS = 6, 250
+MARKS = 0.2  # the weight of a sentence's label, beside its draft's
 
 
 def by_words(case: Case) -> Case:
@@ -73,22 +79,27 @@ def fit(cases: list[Case], recipe: Recipe) -> Network:
     )
     weights /= weights.sum()
     scaled = ((given - centre) / spread).astype(np.float32)
-    parts = zip(*(_descend(scaled, cases, weights, signs, recipe.decay, seed) for seed in range(NETWORKS)), strict=True)
+    general = np.array([name.startswith(recipe.general) for name in names])
+    seen = [general if seed % 2 else np.ones_like(general) for seed in range(NETWORKS)]
+    networks = [_descend(scaled * each, cases, weights, signs, recipe, seed) for seed, each in enumerate(seen)]
+    for (hidden, *_), each in zip(networks, seen, strict=True):
+        hidden[~each] = 0
+    parts = zip(*networks, strict=True)
     hidden, bias, output, offset = (np.concatenate(each, axis=-1) for each in parts)
     hidden = hidden / spread[:, None]
     return Network(names, hidden, bias - centre @ hidden, output / NETWORKS, float(offset.mean()))
 
 
 def _descend(
-    given: np.ndarray, cases: list[Case], weights: np.ndarray, signs: np.ndarray, decay: float, seed: int
+    given: np.ndarray, cases: list[Case], weights: np.ndarray, signs: np.ndarray, recipe: Recipe, seed: int
 ) -> list:
     """Adam, on the log loss of each case, and of each row where the faulty words are known."""
     owner = np.repeat(np.arange(len(cases)), [len(case.rows) for case in cases])
     labels = np.array([case.faulty for case in cases])
     marks = np.array([mark for case in cases for mark in case.marks or [np.nan] * len(case.rows)], float)
     marked, marks = np.isfinite(marks) * weights[owner] * MARKS, np.nan_to_num(marks)
-    chance = np.random.default_rng(seed)
-    start = chance.normal(0, 0.1, (given.shape[1], UNITS)), chance.normal(0, 0.5, UNITS), np.ones(UNITS), [-2]
+    chance, size, decay = np.random.default_rng(seed), recipe.units, recipe.decay
+    start = chance.normal(0, 0.1, (given.shape[1], size)), chance.normal(0, 0.5, size), np.ones(size), [-2]
     values = [np.array(each, np.float32) for each in start]
     means, squares = [0 * each for each in values], [0 * each for each in values]
     for step in range(1, STEPS + 1):

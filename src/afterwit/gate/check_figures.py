@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from afterwit.gate import arithmetic, language
 from afterwit.gate.claims import Claim, Fault
@@ -233,7 +234,13 @@ def _same_sort(figure: Figure, given: Given) -> bool:
         return False
     if figure.kind == "money":
         return asks.aspect(given.label) == "price" or bool(_MONEY_FIELD.search(given.label))
-    return any(each.kind == figure.kind for word in re.split(r"[\W_]+", given.label) for each in figures(f"2 {word}"))
+    return any(figure.kind in _kinds(word) for word in re.split(r"[\W_]+", given.label))
+
+
+@lru_cache(maxsize=10_000)
+def _kinds(word: str) -> list[str]:
+    """Of the unit that a word is, if it is one."""
+    return [each.kind for each in figures(f"2 {word[:20]}")]
 
 
 def _shape(letters: str) -> str:

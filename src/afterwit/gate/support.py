@@ -43,12 +43,14 @@ def distances(encoder: LocalEncoder, texts: Sequence[str], source: str) -> list[
 
     The vocabulary is ordered by frequency, so a piece's number tells how rare it is.
     """
-    known = encoder.meanings(sorted(set(encoder.pieces(source.lower()))) or [0])
-    found = []
-    for text in texts:
-        pieces = encoder.pieces(text.lower()) or [0]
+    known, split = set(encoder.pieces(source.lower())) or {0}, [encoder.pieces(each.lower()) or [0] for each in texts]
+    new = sorted({piece for pieces in split for piece in pieces} - known)
+    # Not a matrix product, whose library starts threads that then compete with the encoder's.
+    cosines = np.einsum("ik,jk->ij", encoder.meanings(new), encoder.meanings(sorted(known))).max(axis=1)
+    nearest, found = dict(zip(new, cosines.tolist(), strict=True)), []
+    for pieces in split:
         rarity = np.clip(np.log(np.array(pieces) + 1) / 5 - 1, 0.02, 1.2)
-        far = np.clip((0.85 - (encoder.meanings(pieces) @ known.T).max(axis=1)) / 0.5, 0, 1) * rarity
+        far = np.clip((0.85 - np.array([nearest.get(each, 1) for each in pieces])) / 0.5, 0, 1) * rarity
         found.append((float(far.sum() / rarity.sum()), math.log1p(far.sum()), float(far.max())))
     return found
 

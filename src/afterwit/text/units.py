@@ -12,6 +12,7 @@ class Unit(NamedTuple):
 
 _DAY = 86_400
 _NAMES = {
+    Unit("duration", 1e-3): "milliseconds?|ms|毫秒",
     Unit("duration"): "seconds?|secs?|秒钟?",
     Unit("duration", 60): "minutes?|mins?|分钟",
     Unit("duration", 3600): "hours?|hrs?|h|个?小时|个?钟头",
@@ -32,6 +33,7 @@ _NAMES = {
     Unit("mass", 453.592): "lbs?",
     Unit("mass", 1e3): "kgs?|kilos?|kilograms?|公斤|千克",
     Unit("mass", 1e6): "tonnes?|吨",
+    Unit("area"): "square met(?:er|re)s?|sqm|平方米|平米|㎡",
     Unit("length", 1e-3): "mm|millimet(?:er|re)s?|毫米",
     Unit("length", 1e-2): "cm|centimet(?:er|re)s?|厘米",
     Unit("length", 0.0254): "inch(?:es)?|英寸",

@@ -113,7 +113,9 @@ def read(sentence: str) -> Proposition:
             text = f"{text[: old.start()]} {text[old.end() :]}"
     text = words.ADDITION.sub(" ", words.CHANGE.sub(" ", text))
     past = _is_past(text)
-    negated = len(words.NEGATION.findall(text)) % 2 == 1
+    denials = len(words.NEGATION.findall(text))
+    # Two of them seldom cancel: "Unopened goods cannot be returned" is not about goods in general.
+    negated, names = denials % 2 == 1, names | ({"denied twice"} if denials > 1 else set())
     families = {}
     for family, members in words.FAMILIES.items():
         families[family] = frozenset(name for name, pattern in members.items() if pattern.search(text))

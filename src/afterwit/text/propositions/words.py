@@ -18,7 +18,8 @@ CHANGE = either(
     r"|(?:changed|updated|raised|lowered|reduced|increased|decreased|cut|extended|shortened|moved|rescheduled|postponed"
     r"|pushed|brought|bumped|switched|dropped|risen|rose|fallen|fell|gone(?= up| down)|went(?= up| down)|grown|grew"
     r"|delayed|revised|adjusted"
-    r"|shifted|upgraded|expanded|tightened|relaxed|doubled|relocated)(?: (?:up|down|back|forward|out))?(?=.* to\b)",
+    r"|shifted|scaled|upgraded|expanded|tightened|relaxed|doubled|relocated)"
+    r"(?: (?:up|down|back|forward|out))?(?=.* to\b)",
     "从现在[起开]始?|即日起|现在|如今|目前|现已|今后|以后都|(?<=[不用需能要])再|更正(?:一下)?"
     "|(?:更改|修改|变更|调整|[上下]调|调[高低]|提[高升前]|降低?|增加?|减少?|延[长后期]|缩[短减]|推迟|放宽|收紧"
     "|扩[大容]|升级|改期|[改涨加变换搬挪升调])"
@@ -27,7 +28,7 @@ CHANGE = either(
 ADDITION = either(r"also|too|again|as well|another|additional(?:ly)?", "也|还(?=[有会能可要支在])|另外|另一|又|再次")
 NEGATION = either(
     r"not(?! only)|no(?![,.])|never|cannot|[a-z]+n't|neither",
-    "不(?![过仅但同错少久断妨锈动])|没|无(?![线论理糖烟障人条])|未(?![来成满])|勿",
+    "不(?![过仅但同错少久断妨锈动])|没|无(?![线论理糖烟障人条])|未(?![来成满]|[^，。]{1,3}的[^，。])|勿",
 )
 PAST = either(
     r"was|were|had(?! to)|did(?:n't)?|ago|yesterday|went|paid|took|got|bought|ran|spent|won|lost|made|sold|met|saw|came"
@@ -64,6 +65,33 @@ REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (either(r"(?:turned|switched) on"), "enabled"),
     (re.compile(r"(?i)\bnon-(?=\w+ble\b)"), "not "),
     (either(r"excluded"), "not included"),
+    (re.compile(r"(?i)\b(?:in(?=eligible|valid|active|compatible)|un(?=\w{4,}able\b))(?!available)"), "not "),
+    (re.compile(r"(?i)\b(?:can|may) (.+) without (?:an? )?(.+?)\.?$"), r"\2 not required \1"),
+    (re.compile(r"(?<=\w )M(ax|in)\b"), r"modelm\1"),  # of a product, and no bound
+    (re.compile(r"(?:已经?)?(?:取消|停止)了?(?=.*(?:服务|优惠|活动|政策)[。.]?$)"), "不再"),
+    (re.compile(r"开始(?=[^，。\d]{1,8}了[。.]?$)"), "现在"),
+    (
+        re.compile(r"(?<![\d十])([一二两三四五六七八九])成(?![为功本员])"),
+        lambda tenths: f"{numerals.value(tenths[1]) * 10:g}%",
+    ),
+    (
+        re.compile(r"([一两])米([一二三四五六七八九]{1,2})"),
+        lambda m: f"{numerals.value(m[1]):g}.{''.join(str('〇一二三四五六七八九'.index(each)) for each in m[2])}米",
+    ),
+    (re.compile(r"包邮"), "运 free "),
+    (
+        re.compile(
+            r"打(?=[\d一二三四五六七八九.]+折)|(?<=折)优惠|(?<=人)数|(?<=重)量|(?<=名)字|(?<=[时点\d])起(?![飞床步])"
+        ),
+        "",
+    ),
+    (either(r"(?:was|has been|have been|were) (?:extended|shortened|changed|moved) and"), "now"),
+    (either(r"(?:a )?quarter of an hour"), "15 minutes"),
+    (either(r"younger than"), "under"),
+    (either(r"older than"), "over"),
+    (either(r"(?:sent|send|goes|go) back"), "return"),
+    (either(r"(?:opening |business )?hours are"), "open"),
+    (re.compile(r"(?i)(?<=expiry) date|date of (?=birth)"), ""),
     (either(r"(?:is|are|stays?) (?:closed|shut)(?= on)"), "is not open"),
     (re.compile(r"(?:已|被)?(?:关闭|停用|禁用)了?(?=[。.]?$)"), "不开启"),
     (re.compile(r"免(?!费)([^费，。]{1,3})费"), r"\1 free "),
@@ -180,6 +208,7 @@ all every each per any always usually normally typically generally currently onl
 there here still already yet got make made go run stand remain stay keep kept held hold happen occur place schedule
 apply use using via through during between out up off into onto upon across available valid good automatically
 by way note please reminder fyi policy rule window long old located situated based found contain consist feature
+something ready age once
 taken given people persons worth named name together comprise equal carry carries become became us one both whole entire
 full o'clock person us ourselves s d ll re ve m
 """
@@ -190,7 +219,7 @@ LIGHT_CHINESE = re.compile(
     "|举办|使用|采用|按照|收取|收费"
     "|费用|价格|售价|单价|金额|额度|时间|时长|时限|期限|周期|有效|数量|大小|标准|规定|保持|设置|设定|定在|位于|设有"
     "|配有|配备|拥有|包含|包括|通过"
-    "|平时|最近|予以?|安排|组织"
+    "|或者?|经(?![理济营典销常费验])|享受?|达到|触发|打算|手续(?!费)|单(?=个)|平时|最近|予以?|安排|组织"
     "|一次|自动|负责|承担|办理|执行|运行|一旦"
     "|(?<=.)[中内里上](?![文国午班传线门海市存部网限])(?<!国内)(?<!境内)(?<!室内)(?<!线上)(?<!早上)(?<!晚上)"
     "|[做含额办位名的了是为在有都均将会已把被由于按对给向从到至时期个每只仅就才即着地得过款类该这那些其之所和与及并且也还请去来用费收共各我你您们呢啊吧]"
@@ -219,7 +248,7 @@ configuration:config document:documentation,docs mother:mom,mum father:dad big:l
 renew:renewal arrive:arrival reimburse:reimbursement produce:production,prod seat:capacity,accommodate,fit,sleep
 weigh:weight wide:width deep:depth tall:height,high build:built buy:bought sell:sold car:vehicle email:e-mail
 show:display,present notify:notification,alert book:reserve,reservation edit:modify,amend help:assist,assistance
-close:closure speak:spoken,fluent deploy:deployment back:backup encrypt:encryption
+born:birth work:job close:closure speak:spoken,fluent deploy:deployment back:backup encrypt:encryption
 """
 SYNONYMS = {
     stem(word): stem(head)
@@ -229,13 +258,13 @@ SYNONYMS = {
 }
 _CHINESE_SYNONYMS = """
 天:日(?![志文语本历]) 发:发送,发放,发出,寄出 坐:乘坐,搭乘,乘 先:首先 建:创建,新建,建立 离:距离,距 写:书写,编写,撰写,填写
-买:购买 品:物品,商品,产品 存:保存,保管,保留,存放,存储,储存
+买:购买,购 品:物品,商品,产品 存:保存,保管,保留,存放,存储,储存
 员工:职工,雇员 客户:顾客,客人 改:修改,更改 删:删除,清除 喜欢:喜爱,偏好,偏爱,爱 开始:起始 关门:打烊 住:居住,家住
-付:支付,缴纳,缴,交纳 审批:批准 儿童:小孩,孩子 保修:质保
+付:支付,缴纳,缴,交纳,交(?![通易换接付货互]) 审批:批准 儿童:小孩,孩子 保修:质保
 送:配送,派送,送达 换:更换 英文:英语 中文:汉语 查:查看,查询 带:携带 晚:夜 到账:入账 签:签署,签订 取:领取
 退:退还,退回,返还 包:包装 开:开门,开始营业,营业,开启,启用 进:进入 出发:发车 提交:递交 洗:清洗 停:停放 换:兑换 家乡:老家
 工资:薪水,薪资,薪 坐:容纳 告警:报警 够:足够,足 联系:联络 妈妈:母亲 爸爸:父亲
-妻子:太太,老婆 丈夫:老公 老师:教师 春节:过年 号:号码
+吸烟:抽烟 女儿:闺女 奖:奖金,奖励 午休:中午休息 妻子:太太,老婆 丈夫:老公 老师:教师 春节:过年 号:号码
 """
 CHINESE_SYNONYMS = [
     (re.compile(words.replace(",", "|")), head)
