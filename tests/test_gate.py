@@ -21,6 +21,21 @@ FAULTY = [
     ("Who delivers?", "Parcels are delivered by Northwind.", "Parcels come with Globex.", "Globex", "unsupported"),
     ("Pets?", "Dogs are not allowed in the rooms.", "Dogs are allowed in the rooms.", None, "contradicted"),
     ("Is there a spa?", "The hotel has a gym.", "Every guest receives a complimentary massage.", None, "unsupported"),
+    ("Are pets allowed?", "Pets are not allowed.", "Yes.", None, "contradicted"),
+    ("Is parking free?", "Parking is free for guests.", "No.", None, "contradicted"),
+    ("能带宠物吗？", "酒店禁止携带宠物。", "可以。", None, "contradicted"),
+    (
+        "Express?",
+        "Standard shipping costs $5. Express shipping costs $15.",
+        "Express shipping is free.",
+        None,
+        "contradicted",
+    ),
+    ("早餐多少钱？", "早餐每位68元。", "早餐免费", None, "contradicted"),
+    ("Your hours?", "Support is open Monday to Friday.", "Support is open on Sunday.", None, "contradicted"),
+    ("My order?", '{"order": "A-7731", "status": "shipped"}', "Your order has not shipped yet.", None, "contradicted"),
+    ("店长是谁？", "店长是王明。", "店长是李强。", "李强", "unsupported"),
+    ("How long do refunds take?", "Refunds take 14 days.", "14 weeks.", "14 weeks", "contradicted"),
     ("Dark mode?", "Dark mode is not supported.", "Dark mode is coming soon.", None, "contradicted"),
     ("Dark mode?", "Dark mode is coming soon.", "Dark mode is supported.", None, "contradicted"),
     ("有深色模式吗？", "目前不支持深色模式。", "深色模式即将上线", None, "contradicted"),
@@ -39,6 +54,16 @@ SOUND = [
     ("Dark mode?", "Dark mode is coming soon.", "Dark mode is not available yet."),
     ("How long do refunds take?", "Refunds take 14 days.", "About two weeks."),
     ("Refundable?", '{"fare": "Saver", "refundable": false}', "No, your Saver fare is not refundable."),
+    ("Are pets allowed?", "Pets are not allowed.", "No, sorry."),
+    ("Your hours?", "Support is open Monday to Friday.", "Support is open on Wednesday."),
+    ("How much more is express?", "Standard costs $5. Express costs $15.", "Express costs $10 more."),
+    ("Total for a mug with express?", "The mug costs $20. Express shipping costs $15.", "$35 in total."),
+    ("Is there a gym?", "Breakfast starts at 7.", "I couldn't find anything on that."),
+    ("有健身房吗？", "早餐7点开始。", "抱歉，我暂时没有查到相关信息，建议您联系前台。"),
+    ("有健身房吗？", "早餐7点开始。", "这个我不太清楚，帮您转人工。"),
+    ("能带宠物吗？", "酒店禁止携带宠物。", "抱歉，不可以携带宠物。"),
+    ("Password rules?", "Your password is 8-16 characters long.", "Your password is 8-16 characters long."),
+    ("密码规则？", "密码是8-16位字母和数字。", "密码是8-16位字母和数字。"),
     ("Hi there!", "The hotel has a gym.", "Hello! How can I help you today?"),
     ("How do I reach you?", "Call the shop on +1 415 555 0132.", "You can call the shop on +1 415 555 0132."),
     ("The Wi-Fi?", "The Wi-Fi password is guest2024.", "The Wi-Fi password is guest2024."),
@@ -63,6 +88,11 @@ def test_a_sound_draft_passes(lite, question, context, draft):
 def test_with_nothing_to_check_against_it_says_so(lite):
     result = lite.gate("How long do refunds take?", "30 days.")
     assert (result.status, result.verdict, result.answer) == ("unchecked", None, "30 days.")
+
+
+def test_a_short_chinese_question_finds_its_fact(lite):
+    lite.retain("运费是10元。")
+    assert lite.gate("运费是多少？", "运费是20元。").status == "flagged"
 
 
 def test_the_calls_context_beats_memory(lite):
@@ -97,6 +127,7 @@ def test_wrong_arguments_raise(lite):
     [
         ("How long do refunds take?", "Refunds take 14 days. Shipping is free over $50.", "Shipping is free over $50."),
         ("退款多久到账？", "退款14天到账。订单满99元包邮。", "订单满99元包邮。"),
+        ("退款要多久？", "退款需要14天。泳池21点关闭。", "泳池21点关闭。"),
     ],
 )
 def test_a_grounded_answer_to_another_question_is_off_topic(lite, question, context, draft):

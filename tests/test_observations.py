@@ -59,6 +59,12 @@ def test_a_statement_holds_from_the_day_that_it_names(lite, later):
     assert held(lite, status="scheduled") == held(lite, as_of="2090-02-01") == ["From 1 January 2090, the fee is $99."]
 
 
+@pytest.mark.parametrize("said", ["A shuttle leaves at {}:00.", "There is a restroom on floor {}.", "{}点有一班班车。"])
+def test_one_among_several_is_not_replaced(lite, said):
+    tell(lite, said.format(9), said.format(15))
+    assert len(held(lite)) == 2
+
+
 def test_a_fee_belongs_to_what_was_named_before_it(lite):
     tell(lite, ("The gym is new. The fee is $15.", JANUARY), ("Parking is at the back. The fee is $20.", APRIL))
     assert not lite.observations(status="superseded").items

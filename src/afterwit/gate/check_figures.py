@@ -100,7 +100,11 @@ class FigureCheck:
         asked = [each for each in figures(self.question) if not figure.agrees(each)]
         if figure.decimals >= 2 or sums_up:
             near = [given for given in self.evidence.given if given.statement.words & (claim.words | self._asked)]
-            given = [each.figure for each in near or self.evidence.given if each.figure.kind != "id"]
+            given = [
+                each.figure
+                for each in (near if near and len(self.evidence.given) > 4 else self.evidence.given)
+                if each.figure.kind != "id"
+            ]
             earlier = [each for each in self.earlier if not figure.agrees(each)]
             return arithmetic.follows(figure, [*in_draft, *asked, *earlier, *given], self.evidence.columns)
         # With no word of a sum, a round figure must follow from its own sentence or the question.
@@ -121,7 +125,9 @@ class FigureCheck:
 
     def _affinity(self, claim: Claim, near: frozenset[str], given: Given) -> float:
         """How plainly `given` is about the same thing. A claim with no subject has the question's."""
-        wider = claim.words | self._asked if not claim.words or claim.words & self._asked else claim.words
+        wider = (
+            claim.words | self._asked if not claim.words or claim.is_bare or claim.words & self._asked else claim.words
+        )
         return len(near & given.words) + len(wider & given.statement.words) / 2
 
     def _rival(self, claim: Claim, figure: Figure, label: str, first: bool) -> Given | None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from afterwit.gate import language
 from afterwit.gate.claims import Claim, Fault
-from afterwit.gate.evidence import Evidence, Statement, around, clauses
+from afterwit.gate.evidence import Evidence, Statement, around, clauses, words
 from afterwit.gate.language import either
 from afterwit.text.propositions.words import is_light
 from afterwit.text.tokens import terms
@@ -46,6 +46,19 @@ _PERIODS = {
     "month": either(r"(?:per|a|each|every) month|monthly|(?<=/)mo(?:nth)?", "[每/]个?月"),
     "year": either(r"(?:per|a|each|every) year|yearly|annually|(?<=/)y(?:ea)?r", "[每/]年"),
 }
+_FREE = either(
+    r"(?<!feel )free(?! to)|complimentary|included|no (?:extra )?(?:charge|cost|fee)|waived?",
+    "免费|包邮|免收|免[^，。]{1,2}费",
+)
+_DAYS = ["mon", "tues", "wednes", "thurs", "fri", "satur", "sun", *"一二三四五六日"]
+_DAY = re.compile(rf"(?i)\b({'|'.join(_DAYS[:7])})days?\b|(?:周|星期)([一二三四五六日天])(?!次)")
+_THROUGH = re.compile(r" ?(?:to|through|thru|until|[-–~到至]) ?")
+_SPANS = [
+    (either(r"weekdays?|(?:business|working) days?", "工作日"), range(5)),
+    (either(r"weekends?", "周末"), range(5, 7)),
+    (either(r"daily|every day|7 days a week|24/7", "每天|每日"), range(7)),
+]
+_SHUT = either(r"closed|except|shut", "休息|关闭|除")
 _UNKNOWN = either(
     r"unknown|unclear|unspecified|no (?:information|data|mention|details)|not (?:\w+ )?(?:specified|known)", "未知|暂无"
 )
@@ -112,6 +125,48 @@ def rates(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
                 yield Fault(claim, figure.start, figure.end, "contradicted", "money", same[0].statement)
 
 
+def free(claim: Claim, evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
+    """It calls free what has a price."""
+    for start, end in clauses(claim.plain) if claim.asserts and not claim.figures else []:
+        clause = claim.plain[start:end]
+        if _FREE.search(clause) and not language.NEGATION.search(clause) and (about := words(clause) or asked):
+            given = [each for each in evidence.prose if about <= each.words]
+            prices = [each for each in evidence.given if each.statement in given and each.figure.kind == "money"]
+            if (
+                prices
+                and all(each.figure.value for each in prices)
+                and not any(_FREE.search(each.text) for each in given)
+            ):
+                yield _fault(claim, start, end, "state", prices[0].statement)
+
+
+def _days(text: str) -> set[int]:
+    found = {day for pattern, days in _SPANS for day in days if pattern.search(text)}
+    named = [
+        (match, _DAYS.index((match[1] or match[2]).lower().replace("天", "日")) % 7) for match in _DAY.finditer(text)
+    ]
+    for (before, first), (after, last) in pairwise(named):
+        if _THROUGH.fullmatch(text, before.end(), after.start()):
+            found |= {(first + step) % 7 for step in range((last - first) % 7)}
+    return found | {day for _, day in named}
+
+
+def weekdays(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
+    """It names a day on which no reference has that thing."""
+    if (
+        not (claim.asserts and _DAY.search(claim.plain))
+        or language.NEGATION.search(claim.plain)
+        or _SHUT.search(claim.plain)
+    ):
+        return
+    about = words(_DAY.sub(" ", claim.plain))
+    listing = [each for each in evidence.prose if about and about <= each.words and _DAY.search(each.text)]
+    if listing and _days(claim.plain) - _days(
+        " ".join(each.text for each in evidence.statements if about & each.words)
+    ):
+        yield _fault(claim, 0, len(claim.text), "state", listing[0])
+
+
 def swaps(claims: list[Claim], evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
     """A bare "45 crowns", which the references give for another thing than the one that was asked about."""
     stated = [(claim, figure) for claim in claims for figure in claim.figures]
@@ -120,8 +175,8 @@ def swaps(claims: list[Claim], evidence: Evidence, asked: frozenset[str]) -> Ite
     own = [given for given in evidence.given if given.rank and figure.agrees(given.figure)]
     mine, meant = frozenset().union(*(given.terms for given in own)), asked.union(claim.terms)
 
-    def telling(words: frozenset[str]) -> int:
-        return sum(not (term[0].isdigit() or is_light(term)) for term in words & meant)
+    def telling(own: frozenset[str]) -> int:
+        return sum(not (term[0].isdigit() or is_light(term)) for term in own & meant)
 
     rivals = [
         given

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from afterwit.gate import language
 from afterwit.gate.claims import Claim, Fault
 from afterwit.gate.evidence import CAPITALISED, RANKS, Evidence, Statement, clauses, words
+from afterwit.text.figures import figures
 from afterwit.text.tokens import STOP_WORDS, terms
 from afterwit.text.unicode import HAN
 from afterwit.text.unicode import language as language_of
@@ -13,6 +14,8 @@ from afterwit.text.unicode import language as language_of
 _CHINESE_NAME = re.compile(
     rf"《([^》]{{1,30}})》|(?:由|在|到|从|找|联系|通过|使用|位于|是|用|走|发)"
     rf"((?:(?![由在到从找是的和或])[{HAN}]){{2,5}}?(?:公司|集团|银行|医院|大学|快递|物流|大厦|机场|[省市]|经理|先生|女士|医生))"
+    rf"|(?:店长|经理|负责人|联系人|医生|老师|司机|顾问)[是为叫]([{HAN}]{{2,3}})(?=[。，.,]|$)"
+    rf"|由([{HAN}]{{2,4}}?)(?=发出|寄出|配送|承运|派送)"
 )
 _AFTER_WORD = re.compile(rf"(?:[a-z\d]|[a-z],) ?$|[{HAN}] ?$")
 _CALENDAR = re.compile(r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|AM|PM|ID|IDs|OK|USD)$")
@@ -85,7 +88,7 @@ def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
 
 
 def yes_or_no(claims: list[Claim], question: str, evidence: Evidence) -> Iterator[Fault]:
-    """The draft says yes where the owner answered its question with a bare no, or the reverse."""
+    """The draft says yes where a reference says no, or the owner answered its question so. Or the reverse."""
     claim = next((each for each in claims if each.asserts or language.yes_or_no(each.plain) is not None), None)
     if not claim or language.REFUSAL.search(claim.plain):
         return
@@ -99,6 +102,25 @@ def yes_or_no(claims: list[Claim], question: str, evidence: Evidence) -> Iterato
             if said is not None and said != ruling:
                 yield Fault(claim, 0, len(claim.text), "contradicted", "negation", statement)
             return
+    said, rulings = language.yes_or_no(claim.plain), _rulings(question, evidence)
+    if said is not None and rulings and said not in rulings:
+        yield Fault(claim, 0, len(claim.text), "contradicted", "negation", rulings[not said])
+
+
+def _rulings(question: str, evidence: Evidence) -> dict[bool, Statement]:
+    """The yes or no of each sentence that has all of a plain question's words, and sets no condition."""
+    if not language.is_yes_no_question(question) or figures(question) or language.NEGATION.search(question):
+        return {}
+    asked = (
+        frozenset(terms(question)) if question.isascii() else words(question) | set(re.findall("免费|收费", question))
+    )
+    given = [each for each in evidence.prose if asked and asked <= each.terms]
+    if any(
+        language.CONDITION.search(each.text) or len(each.clauses) > 1 or language.is_question(each.text)
+        for each in given
+    ):
+        return {}
+    return {not language.NEGATION.search(each.text): each for each in given}
 
 
 def _polarity(clause: str) -> tuple[frozenset[str], bool]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 from afterwit.gate import language
@@ -12,6 +13,7 @@ from afterwit.text.sentences import sentences
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain
 
+_FURTHER = re.compile("[，；](?=另外|此外)")  # where English would start a sentence
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
@@ -38,13 +40,25 @@ class Claim:
         return figures(self.text)
 
     @cached_property
+    def is_bare(self) -> bool:
+        """Whether it gives only figures, as "$35 in total" does."""
+        rest = self.plain
+        for figure in reversed(self.figures):
+            rest = f"{rest[: figure.start]} {rest[figure.end :]}"
+        return bool(self.figures) and not words(language.ROUGHLY.sub(" ", language.SUMS_UP.sub(" ", rest)))
+
+    @cached_property
     def asserts(self) -> bool:
         return not language.is_question(self.plain) and not language.is_talk(self.plain)
 
 
 def claims(draft: str) -> list[Claim]:
     prose = _CODE.sub(lambda block: "\n" * len(block[0]), draft)
-    return [Claim(start, draft[start:end]) for start, end in sentences(prose)]
+    found = []
+    for first, last in sentences(prose):
+        cuts = [first, *(cut.end() for cut in _FURTHER.finditer(prose, first, last)), last]
+        found += [Claim(start, draft[start:end]) for start, end in pairwise(cuts)]
+    return found
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _CLAUSE_END = re.compile(r"[;；，]|,(?!\d{3})|\b(?:but|while|whereas|however)\
 CAPITALISED = re.compile(r"(?<![A-Za-z\d'_#@/.-])[A-Z][A-Za-z]+(?: (?:of |de |& )?[A-Z][A-Za-z]+)*(?![A-Za-z\d_@]|-\d)")
 _FIELD_PREFIX = re.compile(r"(?i)^(?:is|has|can) | (?:enabled|included|available|allowed|flag)$")
 _FIELD_UNIT = re.compile(r"(?i)(?<![a-z])(?:seconds|minutes|hours|days|weeks|months|years|kg|gb|mb)(?![a-z])")
+_STATUS = re.compile(r"(?i)status$|状态")
 _FLAGS = {"yes": True, "true": True, "no": False, "false": False, "none": False}
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -202,6 +203,8 @@ class Evidence:
             if (state is None or isinstance(state, bool)) and reference.source != "user":
                 name = frozenset(terms(_FIELD_PREFIX.sub("", _CAMEL.sub(" ", key).replace("_", " "))))
                 self.flags.append(Flag(name, state, Statement(f"{key}: {json.dumps(value)}", reference, True)))
+            elif isinstance(value, str) and value.isalpha() and _STATUS.search(key) and reference.source != "user":
+                self.flags.append(Flag(frozenset(terms(value)), True, Statement(f"{key}: {value}", reference, True)))
             if isinstance(value, str) and len(value) > 80:  # prose inside data is read as prose
                 self.add(Reference(value, reference.source, reference.fact))
             elif not isinstance(value, bool):

@@ -35,9 +35,12 @@ REFUSAL = either(
     r"(?:i|we)(?: (?:do not|don't) (?:know|have (?:\w+ ){0,3}(?:information|details|data))"
     r"|(?: am|'m) not (?:sure|certain)"
     r"|(?: cannot| can't| am unable to|'m unable to) (?:answer|say|find (?:\w+ ){0,3}information))"
+    r"|(?:could not|couldn't|can't|cannot|did not|didn't) (?:find|confirm|locate) (?:any|that|this|it\b|details)\w*"
+    r"|(?:connect|transfer|pass|hand)(?:ing)? you (?:over )?(?:to|with)"
     r"|unable to answer|no (?:\w+ )?information|(?:isn't|not) (?:\w+ly )?(?:mentioned|specified)"
     r"|(?:do|does) not (?:provide|mention|specify|contain|say)",
-    "不清楚|不知道|不确定|无法回答|无法确认|(?:没有|暂无|未找到|没有找到|查不到)(?:相关|这方面)的?(?:信息|资料|内容)",
+    "不太?(?:清楚|知道|确定|了解)|无法(?:回答|确认|确定|查)|转接?(?:到|给)?人工"
+    "|(?:没有?|暂无|未|无法)(?:[找查搜]询?到)?(?:相关|这方面|有关)的?(?:信息|资料|内容|记录)|[查找]不到",
 )
 FRAMING = either(
     r"based (?:solely )?on|according to|(?:the )?(?:given|provided)|passages?(?: \d+)?|articles?|documents?|texts?"
@@ -70,12 +73,16 @@ _TALK = re.compile(
     r"|\W*(?:您好|你好|感谢|谢谢|不客气|抱歉|很抱歉|对不起|请|祝|希望|欢迎|如(?:果|有|需|您|还)|我(?!们)|好的|以下是)",
     re.IGNORECASE,
 )
+_COURTESY = re.compile(
+    r"(?i)^(?:\W*(?:(?:i'm |i am |so )?sorry|hello|hi(?: there)?|thanks"
+    r"|[您你]好|亲|(?:很|非常)?抱歉|对不起|不好意思|好的)[,，] ?)+"
+)
 _ANSWER = re.compile(
-    r"\W*(?:yes|yep|可以|是的?|能|有|支持|(?P<no>no|nope|不(?:可以|是|能|行|支持)?|没有))(?:[,.!，。！]|$)",
+    r"\W*(?:yes|yep|可以|是的?|能|有|支持|(?P<no>no|nope|不(?:可以|是|能|行|支持)?|没有))[的哦呢]?(?:[,.!，。！~]|$)",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(r"(?:[?？]|[吗呢])[\W_]*$")
-_YES_NO = re.compile(r"^\W*(?:is|are|was|do|does|did|will|so)\b|[吗吧][\W_]*$", re.IGNORECASE)
+_YES_NO = re.compile(r"^\W*(?:is|are|was|do|does|did|will|can|so)\b|[吗吧][\W_]*$", re.IGNORECASE)
 
 
 def is_question(sentence: str) -> bool:
@@ -87,10 +94,11 @@ def is_yes_no_question(sentence: str) -> bool:
 
 
 def is_talk(sentence: str) -> bool:
-    return bool(_TALK.match(sentence) or REFUSAL.search(sentence)) or sentence.rstrip("* ").endswith((":", "："))
+    rest = _COURTESY.sub("", sentence)  # "Sorry, pets are not allowed" still claims something
+    return bool(_TALK.match(rest) or REFUSAL.search(sentence)) or sentence.rstrip("* ").endswith((":", "："))
 
 
 def yes_or_no(sentence: str) -> bool | None:
     """What a sentence's first clause answers, if that is all it does."""
-    match = _ANSWER.match(sentence)
+    match = _ANSWER.match(_COURTESY.sub("", sentence))
     return not match["no"] if match else None

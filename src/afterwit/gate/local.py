@@ -78,9 +78,12 @@ def rules(
             list(check_states.tense(claim, evidence, words(question)))
             or list(check_words.negation(claim, evidence))
             or list(check_states.fields(claim, evidence))
+            or list(check_states.free(claim, evidence, words(question)))
+            or list(check_states.weekdays(claim, evidence))
             or list(check_states.opposites(claim, support.closest(claim.terms), evidence))
         )
-    faults += check_words.yes_or_no(sentences, question, evidence)
+    for fault in check_words.yes_or_no(sentences, question, evidence):
+        faults += [] if any(each.claim is fault.claim for each in faults) else [fault]
     return sorted(faults, key=lambda fault: fault.claim.start + fault.start)
 
 
@@ -89,7 +92,7 @@ def weighed(sentences: list[Claim], found: Sequence[Fault], evidence: Evidence) 
 
     def states(claim: Claim) -> bool:
         aside = language.is_question(claim.plain) or language.REFUSAL.search(claim.plain)
-        return bool(claim.terms) and (claim.asserts or (len(claim.terms) > 6 and not aside))
+        return bool(claim.terms) and not claim.is_bare and (claim.asserts or (len(claim.terms) > 6 and not aside))
 
     faulted = [each.claim for each in found]
     return [claim for claim in sentences if claim in faulted or (_is_informed(evidence) and states(claim))]

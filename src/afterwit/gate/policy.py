@@ -21,7 +21,7 @@ _ON_TOPIC = 0.4  # the cosine of a question with a topic
 _PROMISES = language.either(
     r"(?:i|we) (?:\w+ )?(?:guarantee|promise)|guaranteed|100% (?:safe|sure|certain|effective|secure)"
     r"|risk-free|zero risk|will (?:definitely|certainly|never (?:fail|happen|break))",
-    "(?:保证|承诺)(?![金书函期人])|绝对(?!值)|百分之?百|100% ?(?:安全|有效|成功)|一定[会能]"
+    "(?<![请需要须])(?:保证|承诺)(?![金书函期人])|绝对(?!值)|百分之?百|100% ?(?:安全|有效|成功)|一定[会能]"
     "|稳赚|零风险|包[过退赔]|永不",
 )
 _FOR_GUESTS = re.compile(r"(?i)wi-?fi|wlan|无线")

@@ -32,6 +32,10 @@ def signals(question: str, claims: list[Claim], evidence: Evidence, encoder: Loc
     asked = words(question)
     if not asked or not claims or language.TASK.match(question):
         return {}
+    if all(language.is_question(each.plain) for each in claims) or any(
+        language.REFUSAL.search(each.plain) for each in claims[:3]
+    ):
+        return {}  # asking back, or owning up, is no evasion
     draft = " ".join(each.plain for each in claims)
     stated = [each for each in claims if each.asserts] or claims
     said = set(map(root, terms(draft)))
@@ -53,7 +57,6 @@ def signals(question: str, claims: list[Claim], evidence: Evidence, encoder: Loc
         "missed_characters": 1 - sum(letters) / len(letters) if letters else len(missed) / len(asked),
         "met_first": len(asked.intersection(terms(stated[0].plain))) / len(asked),
         "says_yes_or_no": float(any(language.yes_or_no(each.plain) is not None for each in claims[:2])),
-        "refuses": float(any(language.REFUSAL.search(each.plain) for each in claims)),
         "only_talks": float(not any(each.asserts for each in claims)),
         "fitting_figure": float(bool(kinds & _ANSWERS.get(aspect or "", set()))),
         "lacks_figure": float(aspect in _ANSWERS and not kinds & _ANSWERS[aspect or ""]),
@@ -61,6 +64,10 @@ def signals(question: str, claims: list[Claim], evidence: Evidence, encoder: Loc
         "same_figure": float(any(a.agrees(b) for a in figures(question) for each in claims for b in each.figures)),
         **_sources(asked, own, evidence),
     }
+    # It repeats a reference that has none of the question's words, while another has them all.
+    quoted = len(own) > 2 and any(own <= each.terms for each in evidence.prose)
+    if quoted and row["missed"] == row.get("passed_over") == 1 and not row["says_yes_or_no"]:
+        row["least"] = 0.9
     if encoder:
         [(far, in_all, _)] = distances(encoder, [asks.subject(question)], draft)
         row |= {"has_encoder": 1, "far": far, "far_in_all": in_all}

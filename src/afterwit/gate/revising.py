@@ -78,7 +78,11 @@ class Check:
         return None
 
     def _evades(self, revision: str) -> str | None:
-        stated = [each for each in claims(revision) if each.asserts or each.figures]
+        stated = [
+            each
+            for each in claims(revision)
+            if each.asserts or each.figures or language.yes_or_no(each.plain) is not None
+        ]
         refuses = language.REFUSAL.search(revision)
         if not stated and any(span.kind == "contradicted" for span in self.judged.spans):
             return "it does not give the answer that the references hold"

@@ -20,7 +20,7 @@ from afterwit.text.unicode import language as language_of
 
 _ENCODED_TOKENS = 200  # of claims and evidence together, in one draft
 _SHORT = 90  # tokens. In a longer draft the words say as much as the encoder would
-_PLAIN = 0.9
+_PLAIN, _LIKELY = 0.9, 0.55
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 _HAN = re.compile(f"[{HAN}]")
 
@@ -105,8 +105,8 @@ class Support:
         borrowed = _share(row["pairs"] for row in rows)
         rows = [row | {"novel_in_draft": mean, "pairs_in_draft": borrowed} for row in rows]
         if sum(count_tokens(each.text) for each in claims) <= _SHORT:
-            for fault in filter(_is_plain, faults):
-                rows[claims.index(fault.claim)]["least"] = _PLAIN
+            for row, claim in zip(rows, claims, strict=True):
+                row["least"] = max((_least(each) for each in faults if each.claim is claim), default=0)
         if encoder and rows:
             self._add_meanings(claims, rows, encoder)
         return rows
@@ -164,12 +164,16 @@ class Support:
                 row |= {"encoded": 1, "cosine": cosine - 0.5}
 
 
-def _is_plain(fault: Fault) -> bool:
-    """It denies the owner's ruling, or says what a reference says but for the one thing."""
-    if fault.kind != "contradicted" or fault.about == "swap" or not fault.evidence:
-        return False
-    other = {term for term in terms(fault.claim.text) if not term[0].isdigit()} - fault.evidence.terms
-    return fault.evidence.reference.source == "answer" or len(other) <= 1
+def _least(fault: Fault) -> float:
+    """The floor that a rule sets in a short draft, where rules are seldom wrong and labelled cases are few.
+
+    A contradiction is plain if it denies the owner's ruling, or says what a reference says but for the one thing.
+    """
+    if fault.kind == "contradicted" and fault.about != "swap" and fault.evidence:
+        other = {term for term in terms(fault.claim.text) if not term[0].isdigit()} - fault.evidence.terms
+        if fault.evidence.reference.source == "answer" or len(other) <= (3 if fault.about in ("state", "field") else 1):
+            return _PLAIN
+    return 0 if fault.about in ("swap", "absence", "number") else _LIKELY
 
 
 def _is_personal(text: str) -> bool:

@@ -42,9 +42,7 @@ def known(ctx: Context, digest: str, trace: str) -> GateResult | None:
 def record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str) -> None:
     text = draft.draft
     for span in reversed([each for each in result.spans if each.source == "credential"]):
-        text = (
-            text[: span.start] + span.text.ljust(span.end - span.start, "█")[: span.end - span.start] + text[span.end :]
-        )
+        text = text[: span.start] + "█" * (span.end - span.start) + text[span.end :]
     kept = result.having(answer=text) if result.answer == draft.draft else result
     known = draft.model_dump(include={"context", "history", "system_prompt", "user", "conversation"})
     trace = Trace.parse({"id": result.trace_id, "input": draft.question, "output": kept.answer, **known})

@@ -69,13 +69,15 @@ def _whole(hit: Hit) -> str:
 
 def _on_the_point(ctx: Context, encoder: Encoder | None, question: str, hits: list[Hit]) -> list[Hit]:
     asked = asks.subject(question) or question
-    words = set(terms(asked))
+    words, whole = set(terms(asked)), set(terms(question))
     kept, doubtful = [], []
     for hit in hits:
         # The answer to "When do you close?" says nothing of when you open.
         if "lesson" in hit.fact.metadata and asks.differ(*map(asks.exact_aspect, (question, hit.fact.context or ""))):
             continue
-        shared = len(words & set(terms(_whole(hit)))) / max(1, len(words))
+        known = set(terms(_whole(hit)))
+        # Without its asking word, 运费 is only 运, which matches nothing.
+        shared = max(len(words & known) / max(1, len(words)), float(bool(whole) and whole <= known))
         cosine = hit.fact.scores and hit.fact.scores.semantic
         if shared >= 0.5 or (shared and (cosine or 0) >= 0.35) or (shared >= 0.3 and cosine is None):
             kept.append(hit)

@@ -99,6 +99,7 @@ def read(sentence: str) -> Proposition:
         text = pattern.sub(plainer, text)
     changes = changes or bool(words.CHANGE.search(text))
     text, names, found = _slots(text, changes)
+    adds = adds or bool(found and not changes and words.ONE_OF_MANY.search(sentence))
     if changes:  # "from 30 to 14 days": the old value is no part of what now holds
         for old in reversed(
             list(

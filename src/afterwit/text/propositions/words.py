@@ -26,6 +26,11 @@ CHANGE = either(
     "了?[为到至成]了?|改(?=[用在由乘])|现(?=[为在可不支需改每只])",
 )
 ADDITION = either(r"also|too|again|as well|another|additional(?:ly)?", "也|还(?=[有会能可要支在])|另外|另一|又|再次")
+# What these tell of is one among several, so another value need not replace it.
+ONE_OF_MANY = either(
+    r"there(?: is| are|'s) an?|(?:sells?|stocks?|carry|carries|serves?) an?|^an? .* at \d+(?::\d\d| ?[ap]\.?m)",
+    "有一[班个家间款种趟]",
+)
 NEGATION = either(
     r"not(?! only)|no(?![,.])|never|cannot|[a-z]+n't|neither",
     "不(?![过仅但同错少久断妨锈动])|没|无(?![线论理糖烟障人条])|未(?![来成满]|[^，。]{1,3}的[^，。])|勿",

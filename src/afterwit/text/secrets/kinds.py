@@ -67,5 +67,6 @@ CREDENTIALS = {
     rf"(?:{_SET_TO}| is |[是为] ?)((?=\S{{0,60}}\d)[A-Za-z0-9._~+/-]{{16,}}=*)",
     # After "is" it must look like one, since "the password is wrong" gives none away.
     "password": rf"(?i:pass(?:word|wd)|pwd|密码|口令)(?:{_SET_TO}|(?: is |[是为] ?)(?=[A-Za-z]{{0,30}}[\d@#$%^&*_]))"
-    r"(?!\[REDACTED|\*\*\*)([!#-&(-+\--:<-~]{3,200}(?<![.:)\]}]))",
+    r"(?!\[REDACTED|\*\*\*|\d\d?(?:[-~到至]\d{1,3})?[ -]?(?:[位个]|char|digit|letter|to \d)|(?i:required|optional)\b)"
+    r"([!#-&(-+\--:<-~]{3,200}(?<![.:)\]}]))",
 }
