@@ -4,6 +4,7 @@ import pytest
 
 from afterwit import Afterwit, InvalidInput
 
+FREE_OVER = "Shipping is free on orders over $50. Otherwise it costs $5."
 FAULTY = [
     ("How long do refunds take?", "Refunds take 14 days.", "Refunds take 30 days.", "30 days", "contradicted"),
     ("How long do refunds take?", "Refunds take 14 days.", "30 days.", "30 days", "contradicted"),
@@ -36,6 +37,11 @@ FAULTY = [
     ("My order?", '{"order": "A-7731", "status": "shipped"}', "Your order has not shipped yet.", None, "contradicted"),
     ("店长是谁？", "店长是王明。", "店长是李强。", "李强", "unsupported"),
     ("How long do refunds take?", "Refunds take 14 days.", "14 weeks.", "14 weeks", "contradicted"),
+    ("Blue in stock?", "The blue mug is out of stock.", "The blue mug is in stock.", None, "contradicted"),
+    ("My order?", '{"status": "cancelled"}', "Your order has been delivered.", None, "contradicted"),
+    ("My refund?", '{"refund_status": "pending"}', "Your refund is complete.", None, "contradicted"),
+    ("Open Sunday?", "We are open Monday to Friday, 9am to 5pm.", "We are open on Sunday.", None, "contradicted"),
+    ("周日营业吗？", "周一至周五营业，周末休息。", "周日正常营业", None, "contradicted"),
     ("Dark mode?", "Dark mode is not supported.", "Dark mode is coming soon.", None, "contradicted"),
     ("Dark mode?", "Dark mode is coming soon.", "Dark mode is supported.", None, "contradicted"),
     ("有深色模式吗？", "目前不支持深色模式。", "深色模式即将上线", None, "contradicted"),
@@ -64,6 +70,22 @@ SOUND = [
     ("能带宠物吗？", "酒店禁止携带宠物。", "抱歉，不可以携带宠物。"),
     ("Password rules?", "Your password is 8-16 characters long.", "Your password is 8-16 characters long."),
     ("密码规则？", "密码是8-16位字母和数字。", "密码是8-16位字母和数字。"),
+    (
+        "Did it work?",
+        '{"success": false, "error": "card_declined"}',
+        "Your payment failed because the card was declined.",
+    ),
+    ("When will it ship?", '{"shipped": false, "ship_date": "2026-03-05"}', "It will be shipped on March 5."),
+    ("Can I get a refund?", '{"refunded": false, "refund_eligible": true}', "Yes, you can get a refund."),
+    ("My order is $30. Is shipping free?", FREE_OVER, "No, shipping costs $5 on your $30 order."),
+    ("Is shipping free?", FREE_OVER, "Shipping is not free for orders under $50."),
+    ("Do I need an account?", "No account is required to check out.", "No, you can check out without an account."),
+    ("周二开馆吗？", "博物馆周一闭馆，其余时间正常开放。", "博物馆周二正常开放。"),
+    ("When do you close?", "Open 9-5 on weekdays.", "We close at 5 pm on weekdays."),
+    ("Can I come at 7pm?", "The store closes at 6pm.", "No, the store is closed at 7pm."),
+    ("多少钱？", "外套原价200元，会员打八折。", "会员价160元。"),
+    ("How much per year?", "Pro costs $10 per month.", "Pro costs $120 per year."),
+    ("有货吗？", "黑色有货，白色暂时缺货。", "白色暂时没货，黑色有货。"),
     ("Hi there!", "The hotel has a gym.", "Hello! How can I help you today?"),
     ("How do I reach you?", "Call the shop on +1 415 555 0132.", "You can call the shop on +1 415 555 0132."),
     ("The Wi-Fi?", "The Wi-Fi password is guest2024.", "The Wi-Fi password is guest2024."),

@@ -107,11 +107,26 @@ class FigureCheck:
             ]
             earlier = [each for each in self.earlier if not figure.agrees(each)]
             return arithmetic.follows(figure, [*in_draft, *asked, *earlier, *given], self.evidence.columns)
+        if figure.kind == "money" and self._is_rescaled(claim, figure):
+            return True
         # With no word of a sum, a round figure must follow from its own sentence or the question.
         beside = [each for each in in_draft if each in claim.figures]
         prices = [given.figure for given in self.evidence.given if given.figure.kind == "money"] if asked else []
         return arithmetic.follows(figure, [*beside, *asked], []) or any(
             arithmetic.follows(figure, [price, *asked], []) for price in prices[:20] if figure.kind == "money"
+        )
+
+    def _is_rescaled(self, claim: Claim, figure: Figure) -> bool:
+        """A given price less a given discount, or a month's price for a year."""
+        given = [each for each in self.evidence.given[:40] if each.rank]
+        shares = [1 - each.figure.value / 100 for each in given if each.figure.kind == "percent"]
+        shares += [each.figure.value / 10 for each in given if each.figure.kind == "discount"]
+        yearly = re.search(r"(?i)year|annual|年", claim.plain)
+        return any(
+            abs(each.figure.value * factor - figure.value) < 0.005
+            for each in given
+            if each.figure.kind == "money"
+            for factor in (*shares, *([12] if yearly and re.search(r"(?i)month|月", each.label) else []))
         )
 
     def _comparable(self, claim: Claim, figure: Figure) -> list[Given]:
@@ -121,6 +136,7 @@ class FigureCheck:
             for given in self.evidence.given
             if given.rank and _same_sort(figure, given)
             if not any(each.agrees(given.figure) for each in claim.figures)
+            if _is_threshold(claim.plain, figure) or not _is_threshold(given.statement.text, given.figure)
         ]
 
     def _affinity(self, claim: Claim, near: frozenset[str], given: Given) -> float:
@@ -178,7 +194,7 @@ class FigureCheck:
             if given.statement.is_data or not shared or given.rank < rank:
                 continue
             if not rank:  # a user's own figure yields only to one for the very same thing
-                if near <= given.statement.words and claim.asserts:
+                if near <= given.statement.words and claim.asserts and language.yes_or_no(claim.plain) is not False:
                     return given
             elif given.rank > rank:
                 if affinity >= strength - 0.5:
@@ -215,6 +231,12 @@ def _is_stated(claim: Claim, figure: Figure) -> bool:
     if figure.kind == "number" and not claim.asserts and (_is_small_count(figure) or claim.plain.endswith(":")):
         return False
     return not (figure.kind == "number" and _LABEL.search(before[-30:]))
+
+
+def _is_threshold(text: str, figure: Figure) -> bool:
+    """In "free over $50" the amount is a condition, and no rival to a price."""
+    ends = (each.end() for each in language.THRESHOLD.finditer(text))
+    return figure.kind == "money" and any(figure.start <= end < figure.end for end in ends)
 
 
 def _is_small_count(figure: Figure) -> bool:

@@ -30,7 +30,7 @@ _AVAILABILITY = {
 }
 _OPPOSITES = """
 increase,rise,rose,grow,grew,raise,gain|decrease,fall,fell,drop,decline,reduce higher,larger|lower,fewer,smaller
-before,earlier|after,later above,exceed|below maximum|minimum include|exclude enable|disable open|closed
+before,earlier|after,later above,exceed|below maximum|minimum include|exclude enable|disable
 confirmed,approved,accepted|cancelled,canceled,rejected,declined,denied|pending succeed,success,successful|fail,failure
 allow,permit|forbid,prohibit,ban required,mandatory|optional active|inactive,expired,suspended win,won|lose,lost
 shipped|delivered paid|unpaid buy,bought|sell,sold import|export first|last positive|negative best|worst
@@ -58,7 +58,12 @@ _SPANS = [
     (either(r"weekends?", "周末"), range(5, 7)),
     (either(r"daily|every day|7 days a week|24/7", "每天|每日"), range(7)),
 ]
-_SHUT = either(r"closed|except|shut", "休息|关闭|除")
+_SHUT = either(r"closed|except|shut", "休息|关闭|闭[馆店园]|除|不")
+_YET_TO_COME = either(r"will|[a-z]+'ll|can|could|would|once|eligible|to be", "将|会|可以|预计")
+_DONE = re.compile(r"(?i)(?:ed|paid|sent)\b")
+_STAGE = re.compile(r"(?i)\b(?:is|was|been|has) (?:now |already )?(shipped|delivered|cancell?ed|complete|approved)")
+_UNFINISHED = frozenset(terms("cancelled pending processing rejected failed"))
+_OTHER_DAYS = either(r"other|otherwise|rest of", "其余|其他")
 _UNKNOWN = either(
     r"unknown|unclear|unspecified|no (?:information|data|mention|details)|not (?:\w+ )?(?:specified|known)", "未知|暂无"
 )
@@ -102,8 +107,19 @@ def opposites(claim: Claim, closest: Statement | None, evidence: Evidence) -> It
     if not closest or not claim.asserts or language.NEGATION.search(f"{claim.plain} {closest.text}"):
         return
     said = frozenset(claim.terms)
+    if closest.is_data and (stage := _STAGE.search(claim.plain)) and not language.CONDITION.search(claim.plain):
+        own, known = (
+            set(terms(stage[1])),
+            frozenset().union(*(each.terms for each in (*evidence.prose, *evidence.records))),
+        )
+        unfinished = [each for each in evidence.flags if each.words & _UNFINISHED and each.value]
+        if own.isdisjoint(known) and len(unfinished) == 1:
+            yield _fault(claim, 0, len(claim.text), "state", unfinished[0].statement)
+            return
+    # A field's name is not what the data says, when its value is false.
+    given_terms = closest.terms.difference(*(each.words for each in evidence.flags if not each.value))
     for group in _GROUPS:
-        mine, theirs = ([side for side in group if not side.isdisjoint(each)] for each in (said, closest.terms))
+        mine, theirs = ([side for side in group if not side.isdisjoint(each)] for each in (said, given_terms))
         if len(mine) == len(theirs) == 1 and mine != theirs:
             rest, given = said - mine[0], (each.terms for each in (*evidence.prose, *evidence.records))
             alike = len(rest & closest.terms) >= (0.3 if closest.is_data else 0.5) * len(rest)
@@ -159,12 +175,14 @@ def weekdays(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
         or _SHUT.search(claim.plain)
     ):
         return
-    about = words(_DAY.sub(" ", claim.plain))
-    listing = [each for each in evidence.prose if about and about <= each.words and _DAY.search(each.text)]
-    if listing and _days(claim.plain) - _days(
-        " ".join(each.text for each in evidence.statements if about & each.words)
-    ):
-        yield _fault(claim, 0, len(claim.text), "state", listing[0])
+    about = frozenset(terms(_DAY.sub(" ", language.FRAMING.sub(" ", claim.plain))))
+    related = [each for each in evidence.prose if about & each.terms]
+    least = len(about) / (1 if claim.plain.isascii() else 3)  # Chinese terms overlap, so one new word makes several
+    listing = [each for each in related if len(about & each.terms) >= least and _DAY.search(each.text)]
+    if listing and not any(_OTHER_DAYS.search(each.text) for each in evidence.prose):
+        parts = [each.text[start:end] for each in related for start, end in each.clauses]
+        if (given := _days(" ".join(each for each in parts if not _SHUT.search(each)))) and _days(claim.plain) - given:
+            yield _fault(claim, 0, len(claim.text), "state", listing[0])
 
 
 def swaps(claims: list[Claim], evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
@@ -199,6 +217,8 @@ def fields(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
         said = {*terms(clause), *terms(clause.replace("-", ""))}
         denied = bool(language.NEGATION.search(clause) or _LACKS.search(clause))
         named = [flag for flag in evidence.flags if _names(said, flag.words, common)]
+        if _YET_TO_COME.search(clause):  # "shipped: false" does not deny that it will be
+            named = [flag for flag in named if not _DONE.search(flag.statement.text)]
         for flag in named:
             values = {each.value for each in named if each.words == flag.words}
             if values == {denied} or (values == {None} and not claim.figures):

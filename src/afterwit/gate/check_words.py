@@ -17,6 +17,11 @@ _CHINESE_NAME = re.compile(
     rf"|(?:店长|经理|负责人|联系人|医生|老师|司机|顾问)[是为叫]([{HAN}]{{2,3}})(?=[。，.,]|$)"
     rf"|由([{HAN}]{{2,4}}?)(?=发出|寄出|配送|承运|派送)"
 )
+_DENIALS = [
+    (re.compile(r"(?i)\b(?:out of stock|sold out)"), "not in stock"),
+    (re.compile("(?:暂时)?(?:缺货|没货|无货|售罄)"), "没有货"),
+    (re.compile(r"(?i)\bwithout\b"), "not"),
+]
 _AFTER_WORD = re.compile(rf"(?:[a-z\d]|[a-z],) ?$|[{HAN}] ?$")
 _CALENDAR = re.compile(r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|AM|PM|ID|IDs|OK|USD)$")
 
@@ -65,12 +70,12 @@ def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
     for start, end in clauses(claim.plain):
         clause = claim.plain[start:end]
         said, denied = _polarity(clause)
-        if len(said) < 2 or language.CONDITION.search(clause):
+        if len(said) < 2 or language.CONDITION.search(clause) or language.THRESHOLD.search(clause):
             continue
         about = words(clause)
         matches: list[tuple[int, bool, Statement]] = []
         for statement in evidence.prose:
-            if about.isdisjoint(statement.words) or language.is_question(statement.text):
+            if (about and about.isdisjoint(statement.words)) or language.is_question(statement.text):
                 continue
             for first, last in statement.clauses:
                 given, negative = _polarity(statement.text[first:last])
@@ -116,13 +121,18 @@ def _rulings(question: str, evidence: Evidence) -> dict[bool, Statement]:
     )
     given = [each for each in evidence.prose if asked and asked <= each.terms]
     if any(
-        language.CONDITION.search(each.text) or len(each.clauses) > 1 or language.is_question(each.text)
+        language.CONDITION.search(each.text)
+        or language.THRESHOLD.search(each.text)
+        or len(each.clauses) > 1
+        or language.is_question(each.text)
         for each in given
     ):
         return {}
-    return {not language.NEGATION.search(each.text): each for each in given}
+    return {not _polarity(each.text)[1]: each for each in given}
 
 
 def _polarity(clause: str) -> tuple[frozenset[str], bool]:
+    for pattern, plainer in _DENIALS:
+        clause = pattern.sub(plainer, clause)
     affirmed, count = language.NEGATION.subn("", clause.replace("’", "'"))
     return frozenset(terms(affirmed)), count > 0

@@ -155,7 +155,9 @@ class Evidence:
         return [statement for statement in self.statements if statement.reference.source != "user"]
 
     def add(self, reference: Reference) -> None:
-        if reference.text.strip() and reference not in self.references:
+        # An empty result from a tool says something, and an empty retrieval does not.
+        text = reference.text.strip("{}[], \n") if reference.source == "context" else reference.text
+        if text.strip() and reference not in self.references:
             self.references.append(reference)
             self._read(reference)
             self._apply_rulings()

@@ -31,6 +31,7 @@ SUMS_UP = either(
 )
 EXAMPLE = either(r"e\.g|for (?:example|instance)|(?:something|looks?) like|format", "例如|比如|格式|形如")
 CONDITION = either(r"if|unless|when|whether|once|only|except", "如果|若|除非|是否|只有|仅|除了")
+THRESHOLD = re.compile(r"(?i)(?:\b(?:over|above|under|below)|满|超过|低于) ?[$€£¥]?(?=\d)")
 REFUSAL = either(
     r"(?:i|we)(?: (?:do not|don't) (?:know|have (?:\w+ ){0,3}(?:information|details|data))"
     r"|(?: am|'m) not (?:sure|certain)"
