@@ -227,3 +227,25 @@ def test_from_the_command_line(cli):
         "superseded",
     ]
     assert cli.json("reflect", "How long do refunds take?")["citations"][0]["document_id"] == "policy"
+
+
+def test_the_other_commands_and_routes(cli, serve):
+    server = serve()
+    bank = server.wit.bank()
+    bank.retain([{"content": f"The fee is ${fee}.", "timestamp": f"2024-0{n}-01"} for n, fee in ((1, 15), (4, 20))])
+    written(bank, "fee", "What is the fee?", folder="Help")
+    assert cli.json("consolidate") == {"total_observations": 2, "total_mental_models": 1}
+    assert cli.json("directives", "Be brief.")["items"][0]["content"] == "Be brief."
+    for command in (("pages",), ("mental-model", "list")):
+        assert "fee" in cli(*command).stdout
+    for command in ("show", "refresh", "history"):
+        assert "$20" in cli("mental-model", command, "fee").stdout
+    cli("mental-model", "edit", "fee", "--name", "Fees")
+    base = "/v1/default/banks/default"
+    assert server.ok("GET", f"{base}/brief")["text"] == "## Fees\n- The fee is $20."
+    [old] = server.ok("GET", f"{base}/observations?status=superseded")["items"]
+    assert server.ok("GET", f"{base}/why/{old['id']}")["sources"][0]["text"] == "The fee is $15."
+    assert server.ok("POST", f"{base}/observations/{old['id']}/restore")["status"] == "current"
+    assert server.ok("DELETE", f"{base}/memories/{old['quotes'][0]['fact_id']}")["erased"]["facts"] == 1
+    cli("mental-model", "delete", "fee")
+    assert not bank.mental_models().items
