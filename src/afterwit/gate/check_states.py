@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from afterwit.gate import language
-from afterwit.gate.claims import Claim, Fault
+from afterwit.gate.claims import Claim, Fault, clause_fault
 from afterwit.gate.evidence import Evidence, Statement, around, clauses, words
 from afterwit.gate.language import either
 from afterwit.text.propositions.words import is_light
@@ -80,12 +80,6 @@ def _availability(clause: str) -> tuple[str | None, frozenset[str]]:
     return None, frozenset()
 
 
-def _fault(claim: Claim, start: int, end: int, about: str, given: Statement, *, stated: bool = True) -> Fault:
-    clause = claim.plain[start:end]
-    at = start + clause.index(stripped := clause.strip(" ,;，；.。"))
-    return Fault(claim, at, at + len(stripped), "contradicted" if stated else "unsupported", about, given)
-
-
 def tense(claim: Claim, evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
     """What is "not supported" is not "coming soon", and what is coming is not there yet."""
     for start, end in clauses(claim.plain) if claim.asserts else []:
@@ -99,7 +93,7 @@ def tense(claim: Claim, evidence: Evidence, asked: frozenset[str]) -> Iterator[F
         states |= {_availability(part)[0]: each for each in given for part in each.text.split(" and ")}
         states.pop(None, None)
         if states and state not in states and "planned" in (state, *states):
-            yield _fault(claim, start, end, "state", next(iter(states.values())))
+            yield clause_fault(claim, start, end, "state", next(iter(states.values())))
 
 
 def opposites(claim: Claim, closest: Statement | None, evidence: Evidence) -> Iterator[Fault]:
@@ -110,21 +104,21 @@ def opposites(claim: Claim, closest: Statement | None, evidence: Evidence) -> It
     if closest.is_data and (stage := _STAGE.search(claim.plain)) and not language.CONDITION.search(claim.plain):
         own, known = (
             set(terms(stage[1])),
-            frozenset().union(*(each.terms for each in (*evidence.prose, *evidence.records))),
+            frozenset().union(*(each.terms for each in evidence.sayings)),
         )
         unfinished = [each for each in evidence.flags if each.words & _UNFINISHED and each.value]
         if own.isdisjoint(known) and len(unfinished) == 1:
-            yield _fault(claim, 0, len(claim.text), "state", unfinished[0].statement)
+            yield clause_fault(claim, 0, len(claim.text), "state", unfinished[0].statement)
             return
     # A field's name is not what the data says, when its value is false.
     given_terms = closest.terms.difference(*(each.words for each in evidence.flags if not each.value))
     for group in _GROUPS:
         mine, theirs = ([side for side in group if not side.isdisjoint(each)] for each in (said, given_terms))
         if len(mine) == len(theirs) == 1 and mine != theirs:
-            rest, given = said - mine[0], (each.terms for each in (*evidence.prose, *evidence.records))
+            rest, given = said - mine[0], (each.terms for each in evidence.sayings)
             alike = len(rest & closest.terms) >= (0.3 if closest.is_data else 0.5) * len(rest)
             if alike and all(mine[0].isdisjoint(each) for each in given):
-                yield _fault(claim, 0, len(claim.text), "state", closest)
+                yield clause_fault(claim, 0, len(claim.text), "state", closest)
                 return
 
 
@@ -153,7 +147,7 @@ def free(claim: Claim, evidence: Evidence, asked: frozenset[str]) -> Iterator[Fa
                 and all(each.figure.value for each in prices)
                 and not any(_FREE.search(each.text) for each in given)
             ):
-                yield _fault(claim, start, end, "state", prices[0].statement)
+                yield clause_fault(claim, start, end, "state", prices[0].statement)
 
 
 def _days(text: str) -> set[int]:
@@ -182,7 +176,7 @@ def weekdays(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
     if listing and not any(_OTHER_DAYS.search(each.text) for each in evidence.prose):
         parts = [each.text[start:end] for each in related for start, end in each.clauses]
         if (given := _days(" ".join(each for each in parts if not _SHUT.search(each)))) and _days(claim.plain) - given:
-            yield _fault(claim, 0, len(claim.text), "state", listing[0])
+            yield clause_fault(claim, 0, len(claim.text), "state", listing[0])
 
 
 def swaps(claims: list[Claim], evidence: Evidence, asked: frozenset[str]) -> Iterator[Fault]:
@@ -223,7 +217,7 @@ def fields(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
             values = {each.value for each in named if each.words == flag.words}
             if values == {denied} or (values == {None} and not claim.figures):
                 about = "absence" if denied and flag.value is None else "field"
-                yield _fault(claim, start, end, about, flag.statement, stated=flag.value is not None)
+                yield clause_fault(claim, start, end, about, flag.statement, stated=flag.value is not None)
                 break
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from afterwit.gate import language
-from afterwit.gate.claims import Claim, Fault
+from afterwit.gate.claims import Claim, Fault, clause_fault
 from afterwit.gate.evidence import CAPITALISED, RANKS, Evidence, Statement, clauses, words
 from afterwit.text.figures import figures
 from afterwit.text.tokens import STOP_WORDS, terms
@@ -87,9 +87,7 @@ def negation(claim: Claim, evidence: Evidence) -> Iterator[Fault]:
                 ):
                     matches.append((RANKS[statement.reference.source], False, statement))
         if matches and not (best := max(matches, key=lambda match: match[:2]))[1]:
-            stripped = clause.strip(" ,;，；.。")
-            at = start + clause.index(stripped)
-            yield Fault(claim, at, at + len(stripped), "contradicted", "negation", best[2])
+            yield clause_fault(claim, start, end, "negation", best[2])
 
 
 def yes_or_no(claims: list[Claim], question: str, evidence: Evidence) -> Iterator[Fault]:

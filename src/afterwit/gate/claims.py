@@ -75,3 +75,10 @@ class Fault:
     @property
     def text(self) -> str:
         return self.claim.text[self.start : self.end]
+
+
+def clause_fault(claim: Claim, start: int, end: int, about: str, given: Statement, *, stated: bool = True) -> Fault:
+    """A fault in a clause, without its punctuation. Unless the reference `stated` otherwise, it is only unsupported."""
+    clause = claim.plain[start:end]
+    at = start + clause.index(stripped := clause.strip(" ,;，；.。"))
+    return Fault(claim, at, at + len(stripped), "contradicted" if stated else "unsupported", about, given)

@@ -154,6 +154,11 @@ class Evidence:
     def prose(self) -> list[Statement]:
         return [statement for statement in self.statements if statement.reference.source != "user"]
 
+    @property
+    def sayings(self) -> list[Statement]:
+        """The prose and the data's records."""
+        return [*self.prose, *self.records]
+
     def add(self, reference: Reference) -> None:
         # An empty result from a tool says something, and an empty retrieval does not.
         text = reference.text.strip("{}[], \n") if reference.source == "context" else reference.text

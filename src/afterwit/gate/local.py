@@ -71,14 +71,15 @@ def rules(
     faulted = {(each.claim.start, each.start) for each in faults}
     swapped = check_states.swaps(sentences, evidence, frozenset(terms(question)))
     faults += [each for each in swapped if (each.claim.start, each.start) not in faulted]
+    informed, asked = _is_informed(evidence), words(question)
     for claim in sentences:
-        faults += check_words.names(claim, evidence) if _is_informed(evidence) else []
+        faults += check_words.names(claim, evidence) if informed else []
         faults += check_states.rates(claim, evidence)
         faults += (
-            list(check_states.tense(claim, evidence, words(question)))
+            list(check_states.tense(claim, evidence, asked))
             or list(check_words.negation(claim, evidence))
             or list(check_states.fields(claim, evidence))
-            or list(check_states.free(claim, evidence, words(question)))
+            or list(check_states.free(claim, evidence, asked))
             or list(check_states.weekdays(claim, evidence))
             or list(check_states.opposites(claim, support.closest(claim.terms), evidence))
         )
@@ -94,8 +95,8 @@ def weighed(sentences: list[Claim], found: Sequence[Fault], evidence: Evidence) 
         aside = language.is_question(claim.plain) or language.REFUSAL.search(claim.plain)
         return bool(claim.terms) and not claim.is_bare and (claim.asserts or (len(claim.terms) > 6 and not aside))
 
-    faulted = [each.claim for each in found]
-    return [claim for claim in sentences if claim in faulted or (_is_informed(evidence) and states(claim))]
+    faulted, informed = [each.claim for each in found], _is_informed(evidence)
+    return [claim for claim in sentences if claim in faulted or (informed and states(claim))]
 
 
 def assess(

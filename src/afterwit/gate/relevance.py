@@ -80,7 +80,7 @@ def signals(question: str, claims: list[Claim], evidence: Evidence, encoder: Loc
 
 def _sources(asked: frozenset[str], own: set[str], evidence: Evidence) -> dict[str, float]:
     """Whether the references that the draft draws on are those that bear on the question."""
-    statements = [*evidence.prose, *evidence.records]
+    statements = evidence.sayings
     if not statements:
         return {}
     fits = [len(asked & each.terms) / len(asked) for each in statements]

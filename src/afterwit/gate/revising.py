@@ -1,12 +1,13 @@
 """What a revision must pass before it takes the draft's place."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from afterwit.gate import language, local, policy
 from afterwit.gate.claims import Claim, claims
 from afterwit.gate.evidence import Evidence
 from afterwit.gate.network import network
-from afterwit.gate.result import GateResult
+from afterwit.gate.result import GateResult, Span
 from afterwit.models.encoder import Encoder
 from afterwit.store.config import Config
 from afterwit.text.figures import squash
@@ -37,18 +38,19 @@ class Check:
             return f"it breaks the rule {broken[0].source}"
         return self._unmended(revision) or self._added(revision) or self._evades(revision) or self._lost(revision)
 
-    def _is_faulty(self, claim: Claim) -> bool:
-        return any(span.start < claim.start + len(claim.text) and claim.start < span.end for span in self.judged.spans)
+    @cached_property
+    def _claims(self) -> list[Claim]:
+        return claims(self.draft)
+
+    @cached_property
+    def _sound(self) -> list[Claim]:
+        return [each for each in self._claims if not any(_touches(span, each) for span in self.judged.spans)]
 
     def _unmended(self, revision: str) -> str | None:
         """Of the sentences that a span touches, at least one must have changed."""
         new = {squash(each.text) for each in claims(revision)}
         for span in self.judged.spans:
-            touched = [
-                each
-                for each in claims(self.draft)
-                if span.start < each.start + len(each.text) and each.start < span.end
-            ]
+            touched = [each for each in self._claims if _touches(span, each)]
             invented = span.kind == "unsupported" and len(terms(span.text)) > 1 and span.text in revision
             if (touched and all(squash(each.text) in new for each in touched)) or (
                 invented and not language.NEGATION.search(revision) and not language.CONDITION.search(revision)
@@ -64,7 +66,7 @@ class Check:
             unknown = next((each for each, figure in new if not any(map(figure.agrees, given))), None)
             return f"“{shorten(unknown.text, 80)}” is unsupported" if unknown else None
         assessed = local.assess(revision, self.question, self.evidence, self.encoder)
-        sound = " ".join(each.text for each in claims(self.draft) if not self._is_faulty(each))
+        sound = " ".join(each.text for each in self._sound)
         for fault in assessed.found:
             if fault.claim.text not in sound and (
                 fault.text not in self.draft or any(fault.text in span.text for span in self.judged.spans)
@@ -97,9 +99,13 @@ class Check:
         if self.judged.verdict == "off_topic":
             return None
         said, given = set(terms(revision)), [figure for each in claims(revision) for figure in each.figures]
-        for claim in claims(self.draft):
-            if claim.asserts and not self._is_faulty(claim):
+        for claim in self._sound:
+            if claim.asserts:
                 kept = len(said.intersection(claim.terms)) >= _KEPT * len(set(claim.terms))
                 if not kept or not all(any(map(figure.agrees, given)) for figure in claim.figures):
                     return f"it drops “{shorten(claim.text, 80)}”"
         return None
+
+
+def _touches(span: Span, claim: Claim) -> bool:
+    return span.start < claim.start + len(claim.text) and claim.start < span.end

@@ -86,7 +86,7 @@ class _Call:
             log.warning("The gate failed, and the draft went out: %s", error)
             failed = f"The gate failed: {shorten(str(error) or type(error).__name__, 200)}"
             kept = f"{self.result.reason} " if self.result.rejection_id else ""
-            self._offer(self.result.model_copy(update={"reason": kept + failed}))
+            self._offer(self.result.having(reason=kept + failed))
         finally:
             self.decided.set()
 

@@ -58,7 +58,7 @@ def distances(encoder: LocalEncoder, texts: Sequence[str], source: str) -> list[
 class Support:
     def __init__(self, question: str, evidence: Evidence) -> None:
         self._question, self._evidence, self._asked = question, evidence, frozenset(terms(question))
-        self._statements = [*evidence.prose, *evidence.records]
+        self._statements = evidence.sayings
         self._text = "\n".join(f"{each.topic} {each.text}" for each in evidence.references if each.source != "user")
         self._tokens = _TOKEN.findall(plain(self._text).lower())
         self._order = terms(self._text)
@@ -104,11 +104,13 @@ class Support:
         mean = _share(row["novel"] for row, claim in zip(rows, claims, strict=True) if claim.asserts)
         borrowed = _share(row["pairs"] for row in rows)
         rows = [row | {"novel_in_draft": mean, "pairs_in_draft": borrowed} for row in rows]
-        if sum(count_tokens(each.text) for each in claims) <= _SHORT:
+        if short := sum(count_tokens(each.text) for each in claims) <= _SHORT:
             for row, claim in zip(rows, claims, strict=True):
                 row["least"] = max((_least(each) for each in faults if each.claim is claim), default=0)
         if encoder and rows:
-            self._add_meanings(claims, rows, encoder)
+            self._add_distances(claims, rows, encoder)
+            if short:
+                self._add_cosines(claims, rows, encoder)
         return rows
 
     def _coverage(self, claim: Claim) -> dict[str, float]:
@@ -144,12 +146,12 @@ class Support:
             "drops_denial": float(denials == [False, True]) * _share(term in in_first for term in own),
         }
 
-    def _add_meanings(self, claims: Sequence[Claim], rows: list[dict[str, float]], encoder: LocalEncoder) -> None:
+    def _add_distances(self, claims: Sequence[Claim], rows: list[dict[str, float]], encoder: LocalEncoder) -> None:
         texts = [language.FRAMING.sub(" ", each.plain) for each in claims]
         for row, far in zip(rows, distances(encoder, texts, f"{self._question} {self._text}"), strict=True):
             row |= dict(zip(("far", "far_in_all", "farthest"), far, strict=True)) | {"has_encoder": 1}
-        if sum(count_tokens(each.text) for each in claims) > _SHORT:
-            return
+
+    def _add_cosines(self, claims: Sequence[Claim], rows: list[dict[str, float]], encoder: LocalEncoder) -> None:
         doubtful = [(claim, row) for claim, row in zip(claims, rows, strict=True) if row["novel"] > 0.2]
         wanted = self._asked.union(*(claim.terms for claim, _ in doubtful))
         room = _ENCODED_TOKENS - sum(count_tokens(claim.text) for claim, _ in doubtful)

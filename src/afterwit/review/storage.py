@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, select, update
 
 from afterwit.context import Context
 from afterwit.gate.verdicts import latest
+from afterwit.memory.facts import all_exist
 from afterwit.review import clusters, topics
 from afterwit.review.judge import Judged, judge, wants_llm
 from afterwit.review.result import TOPIC, Review, Reviewed
@@ -67,7 +68,7 @@ def run(ctx: Context, job: Job) -> None:
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:
             return  # erased, or changed and queued again
-        if conn.scalar(select(func.count()).where(facts.c.id.in_(judged.facts))) != len(set(judged.facts)):
+        if not all_exist(conn, judged.facts):
             ctx.enqueue(conn, job.kind, stored.row)  # it may quote a fact that has just been erased
             return
         _store(ctx, conn, stored, judged, about)
