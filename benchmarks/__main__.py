@@ -29,7 +29,8 @@ BENCHMARKS = {
     "soak": False,
     "faults": False,
     "beliefs": False,
-    "gate": True,
+    "gate": False,
+    "judge.speed": False,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks with no LLM.")
@@ -43,7 +44,7 @@ if unknown := set(arguments.names) - BENCHMARKS.keys():
 if arguments.llm:
     if not (arguments.data and settings.load().llm_for("reviewer")):
         parser.error("--llm needs --data and AFTERWIT_LLM_MODEL")
-    gate.run(arguments.data, arguments.llm)
+    gate.with_llm(arguments.data, arguments.llm)
     raise SystemExit
 
 for setting in [

@@ -1,4 +1,4 @@
-"""Merging and superseding with no LLM, on model-labelled pairs. The rules were written on `pairs-tune.jsonl`."""
+"""Merging and superseding with no LLM, on model-labelled pairs that were written blind."""
 
 import json
 from collections import Counter

@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, select
 
 from afterwit import Afterwit, Bank
 from afterwit.inbox import questions
-from afterwit.review import clusters, judge, topics
+from afterwit.review import checking, clusters, topics
 from afterwit.review.result import Found
 from afterwit.store import centres, schema
 from afterwit.traces.record import Trace
@@ -22,7 +22,7 @@ _THINGS = "refund invoice parking delivery warranty password voucher membership 
 def _found(bank: Bank, row: int, asked: str) -> tuple[Stored, Found]:
     trace = Trace(id=f"t{row}", input=asked, output="Sorry, I don't know.", user=f"u{row}")
     stored = Stored(row, f"t{row}", trace, 1, True, None, None, [])
-    return stored, judge.check(bank._context(), stored, None, None).found[0]
+    return stored, checking.check(bank._context(), stored, None, None).found[0]
 
 
 def _add(bank: Bank, row: int, asked: str) -> float:

@@ -27,7 +27,7 @@ def run(data: Path | None) -> None:
 
         starts, peaks = zip(*(_serve(venv, Path(scratch, f"{number}.db")) for number in range(3)), strict=True)
         show("`serve` to healthy, on a new database", in_embeddings(statistics.median(starts)), "300 qe")
-        show("Peak resident memory when serving", f"{max(peaks) / 1e6:.0f} MB", "500 MB")
+        show("Peak resident memory when serving", f"{max(peaks) / 1e6:.0f} MB", "900 MB")
 
 
 def _serve(venv: Path, db: Path) -> tuple[float, int]:

@@ -12,6 +12,8 @@ from helpers import Cli, Served
 from sqlalchemy import make_url
 
 from afterwit import Afterwit
+from afterwit.judge.model import shared_judge
+from afterwit.settings import Settings
 from afterwit.store import clock
 from afterwit.store.database import Database
 from afterwit.testing import ScriptedModel
@@ -25,11 +27,24 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def loaded_judge():
+    """The gate does not wait for a download, so on a new machine the tests do."""
+    lazy = shared_judge(Settings())
+    lazy.get()
+    return lazy
+
+
+@pytest.fixture
+def judge(loaded_judge):
+    return loaded_judge.get() or pytest.skip(loaded_judge.problem)
+
+
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path):
     """The developer's own database, key and LLM stay out of the tests."""
     for name in list(os.environ):
-        if name.startswith("AFTERWIT_") and name not in ("AFTERWIT_CACHE", "AFTERWIT_ENCODER"):
+        if name.startswith("AFTERWIT_") and name not in ("AFTERWIT_CACHE", "AFTERWIT_ENCODER", "AFTERWIT_JUDGE"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AFTERWIT_DB", str(tmp_path / "default.db"))
     for kind in ("STATE", "CONFIG"):

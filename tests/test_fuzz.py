@@ -13,8 +13,8 @@ import pytest
 from helpers import EXAMPLE, ROOT
 
 from afterwit import InvalidInput, limits
-from afterwit.gate import claims
 from afterwit.integrations.coding import transcripts
+from afterwit.judge import claims
 from afterwit.memory import files, splitting
 from afterwit.memory.items import Item
 from afterwit.packs import loading

@@ -4,6 +4,8 @@ import pytest
 
 from afterwit import Afterwit, InvalidInput
 
+pytestmark = pytest.mark.usefixtures("judge")
+
 FREE_OVER = "Shipping is free on orders over $50. Otherwise it costs $5."
 FAULTY = [
     ("How long do refunds take?", "Refunds take 14 days.", "Refunds take 30 days.", "30 days", "contradicted"),
@@ -19,7 +21,7 @@ FAULTY = [
         "contradicted",
     ),
     ("My order?", '{"order": "A-7731", "total": 48.5}', "Order A-7732 is on its way.", "A-7732", "contradicted"),
-    ("Who delivers?", "Parcels are delivered by Northwind.", "Parcels come with Globex.", "Globex", "unsupported"),
+    ("Who delivers?", "Parcels are delivered by Northwind.", "Parcels come with Globex.", None, "contradicted"),
     ("Pets?", "Dogs are not allowed in the rooms.", "Dogs are allowed in the rooms.", None, "contradicted"),
     ("Is there a spa?", "The hotel has a gym.", "Every guest receives a complimentary massage.", None, "unsupported"),
     ("Are pets allowed?", "Pets are not allowed.", "Yes.", None, "contradicted"),
@@ -35,7 +37,7 @@ FAULTY = [
     ("早餐多少钱？", "早餐每位68元。", "早餐免费", None, "contradicted"),
     ("Your hours?", "Support is open Monday to Friday.", "Support is open on Sunday.", None, "contradicted"),
     ("My order?", '{"order": "A-7731", "status": "shipped"}', "Your order has not shipped yet.", None, "contradicted"),
-    ("店长是谁？", "店长是王明。", "店长是李强。", "李强", "unsupported"),
+    ("店长是谁？", "店长是王明。", "店长是李强。", None, "contradicted"),
     ("How long do refunds take?", "Refunds take 14 days.", "14 weeks.", "14 weeks", "contradicted"),
     ("Blue in stock?", "The blue mug is out of stock.", "The blue mug is in stock.", None, "contradicted"),
     ("My order?", '{"status": "cancelled"}', "Your order has been delivered.", None, "contradicted"),

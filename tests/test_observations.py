@@ -1,6 +1,8 @@
 import itertools
 import random
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from helpers import drain, file_bytes, texts, until
@@ -361,3 +363,32 @@ def test_any_history_ends_as_its_documents_alone_would(wit, seed):
     drain(bank)
     assert beliefs(bank) == beliefs(fresh) != []
     assert sorted(each.text for each in bank.inbox()) == sorted(each.text for each in fresh.inbox())
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "second", "current", "proof"),
+    [
+        ("Priya lives in Leeds.", "Priya lives in York.", 1, 1),
+        ("Members may bring one guest.", "Each member is allowed one guest.", 1, 2),
+        ("小林住在杭州。", "小林搬到了成都。", 1, 1),
+        ("The app can import CSV files.", "The app can export CSV files.", 2, 1),
+    ],
+)
+def test_the_judge_relates_statements_in_other_words(lite, judge, first, second, current, proof, step):
+    tell(lite, *[(first, JANUARY), (second, APRIL)][::step])
+    assert [each.proof_count for each in lite.observations()] == [proof] * current
+    assert proof > 1 or second in held(lite)
+
+
+def test_what_format_1_concluded_from_its_synonyms_still_holds_when_its_subject_comes_up_again(open_wit, sqlite, judge):
+    with open_wit() as wit:
+        bank = wit.bank("test")
+        tell(bank, ("The depot closes at 18:00.", JANUARY), ("The depot shuts at 6 pm.", FEBRUARY))
+        assert [each.proof_count for each in bank.observations()] == [2]
+    with closing(sqlite3.connect(sqlite)) as conn, conn:  # as that format kept it: other keys, and no link
+        conn.executescript("DELETE FROM links; UPDATE subjects SET key = 7")
+    with open_wit(judge="off") as wit:
+        tell(bank := wit.bank("test"), ("The depot closes at 19:00.", APRIL))
+        assert held(bank) == ["The depot closes at 19:00."]
+        assert [each.proof_count for each in bank.observations(status="superseded")] == [2]

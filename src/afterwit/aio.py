@@ -98,6 +98,7 @@ class AsyncBank:
     feedback = _in_thread(Bank.feedback)
     get_trace = _in_thread(Bank.get_trace)
     review = _in_thread(Bank.review)
+    review_again = _in_thread(Bank.review_again)
     inbox = _in_thread(Bank.inbox)
     answer = _in_thread(Bank.answer)
     undo = _in_thread(Bank.undo)

@@ -11,7 +11,7 @@ from sqlalchemy import exc, select
 from afterwit.context import Context
 from afterwit.engine import Engine, bank_name
 from afterwit.errors import Conflict, InvalidInput, NotFound, Unavailable
-from afterwit.memory.beliefs import statements
+from afterwit.memory.beliefs import upgrading
 from afterwit.store import audit, copying, migrations, schema
 from afterwit.store.database import Database
 from afterwit.store.keys import Caller
@@ -66,7 +66,7 @@ def read(engine: Engine, caller: Caller, path: Path, name: str | None) -> list[s
                     select(schema.banks).where(schema.banks.c.id == copying.into(conn, source, old, new))
                 ).one()
                 ctx = Context.of(db, engine.settings, engine.encoder, row, caller)
-                statements.index_all(ctx, conn)
+                upgrading.index_all(ctx, conn)
                 ctx.audit(conn, "import")
             if name is None:
                 copying.add_keys(db, conn, source)

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Table
 
 from afterwit.defense import Defense
+from afterwit.judge.model import Judge, shared_judge
 from afterwit.models.chat import Chat
 from afterwit.models.encoder import Encoder
 from afterwit.models.lazy import Lazy
@@ -41,6 +42,10 @@ class Context:
         return cls(
             db, settings, encoder, bank.id, bank.name, own, Defense(own.memory_defense, bank.salt), bank.encoder, caller
         )
+
+    @property
+    def judge(self) -> Lazy[Judge]:
+        return shared_judge(self.settings)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.db.read()

@@ -1,4 +1,4 @@
-"""Tries the database, the encoder, the reranker and the LLM, and names the setting to change."""
+"""Tries the database, the models and the LLM, and names the setting to change."""
 
 import time
 from contextlib import closing
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from afterwit.errors import AfterwitError
 from afterwit.integrations.coding import tasks
+from afterwit.judge.model import shared_judge
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
 from afterwit.models.reranker import shared_reranker
@@ -32,7 +33,7 @@ class _Pong(BaseModel):
 def examine(settings: Settings) -> list[Check]:
     if settings.db_is_server:
         return [_server(settings), *_hooks()]
-    return [_database(settings), _encoder(settings), _reranker(settings), *_llms(settings), *_hooks()]
+    return [_database(settings), _encoder(settings), _judge(settings), _reranker(settings), *_llms(settings), *_hooks()]
 
 
 def _hooks() -> list[Check]:
@@ -71,6 +72,18 @@ def _encoder(settings: Settings) -> Check:
     if not (encoder := lazy.get()):
         return Check(name="encoder", status="off" if lazy.source == "off" else "failed", detail=lazy.problem or "")
     return Check(name="encoder", status="ok", detail=f"{lazy.source}; {encoder.encode(['test']).shape[1]} dimensions")
+
+
+def _judge(settings: Settings) -> Check:
+    lazy = shared_judge(settings)
+    if not (judge := lazy.get()):
+        return Check(name="judge", status="off" if lazy.source == "off" else "failed", detail=lazy.problem or "")
+    told = (
+        "with Afterwit's adapter"
+        if judge.tuned
+        else "the adapter is for other weights, so it finds only contradictions"
+    )
+    return Check(name="judge", status="ok" if judge.tuned else "warn", detail=f"{lazy.source}; {told}")
 
 
 def _reranker(settings: Settings) -> Check:

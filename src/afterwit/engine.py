@@ -9,6 +9,7 @@ from functools import partial
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.inbox import conflicts, webhooks
+from afterwit.judge.model import shared_judge
 from afterwit.memory import embedding, extraction
 from afterwit.memory.beliefs import consolidation, reconciling
 from afterwit.memory.mental import refreshing
@@ -37,6 +38,7 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "extract": extraction.run,
     "embed": embedding.run,
     "consolidate": consolidation.run,
+    "compare": consolidation.compare,
     "reconcile": reconciling.run,
     "dispute": conflicts.run,
     "announce": webhooks.run_announce,
@@ -102,6 +104,7 @@ class Engine:
     def warm(self, wait: float | None) -> None:
         """Load the models now, and not within the first gate call's deadline."""
         self.encoder.get(wait)
+        shared_judge(self.settings).soon(wait)
         threading.Thread(target=chat.warm, args=[self.settings], name="afterwit-warm", daemon=True).start()
 
     def drain(

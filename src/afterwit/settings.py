@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     reranker_base_url: str | None = Field(None, pattern=r"^https?://")
     reranker_api_key: SecretStr | None = None
+    judge: str = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("afterwit"))
     replay_url: str | None = Field(None, pattern=r"^https?://")
     skip_repositories: str | list[str] = []
@@ -124,6 +125,11 @@ class Settings(BaseSettings):
 
     def remote(self, part: Literal["encoder", "reranker"]) -> Remote:
         return Remote(base_url=getattr(self, f"{part}_base_url"), api_key=getattr(self, f"{part}_api_key"))
+
+    @property
+    def judge_source(self) -> str:
+        """One who turns the encoder off wants no model at all."""
+        return "off" if self.encoder == "off" else self.judge
 
     @property
     def key(self) -> bytes | None:

@@ -44,6 +44,7 @@ class Afterwit(Admin):
         extractor: LLM | None = None,
         answer: LLM | None = None,
         encoder: str | None = None,
+        judge: str | None = None,
         reranker: str | None = None,
         workers: int | None = None,
         daily_tokens: int | None = None,
@@ -57,6 +58,7 @@ class Afterwit(Admin):
             extractor=extractor,
             answer=answer,
             encoder=encoder,
+            judge=judge,
             reranker=reranker,
             workers=workers,
             daily_tokens=daily_tokens,
@@ -67,7 +69,7 @@ class Afterwit(Admin):
 
             if any(
                 each is not None
-                for each in (llm, reviewer, reviser, extractor, answer, encoder, reranker, daily_tokens)
+                for each in (llm, reviewer, reviser, extractor, answer, encoder, judge, reranker, daily_tokens)
             ):
                 raise InvalidInput("With a server's address, models and budgets are the server's settings.")
             self._server = Server(loaded)

@@ -6,6 +6,7 @@ from typing import Any
 from afterwit import limits
 from afterwit.context import Context
 from afterwit.engine import Engine
+from afterwit.judge.model import shared_judge
 from afterwit.memory import embedding
 from afterwit.store.keys import Caller
 from afterwit.traces import logs
@@ -41,6 +42,9 @@ class Base:
         else:
             self._engine.encoder.get(wait=0)
 
+    def _await_judge(self) -> None:
+        shared_judge(self._engine.settings).get()
+
     def _drain(
         self, kinds: list[str] | None = None, keys: list[str] | None = None, timeout: float | None = None
     ) -> None:
@@ -52,7 +56,7 @@ class Base:
         ctx = self._context()
         if encoder := ctx.encoder.get():
             embedding.catch_up(ctx, encoder)
-        free = ["consolidate", "dispute", "survey", *(["embed"] if encoder else [])]
+        free = ["consolidate", "compare", "dispute", "survey", *(["embed"] if encoder else [])]
         self._engine.drain(
             bank=ctx.bank, kinds=[*free, *kinds, *([] if ctx.settings.llm_for("answer") else ["schedule", "refresh"])]
         )

@@ -9,6 +9,7 @@ from afterwit.bank.base import Base, Messages
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
 from afterwit.gate import run as gate
+from afterwit.gate.gathering import topic
 from afterwit.memory import guidance
 from afterwit.memory.guidance import Guidance
 from afterwit.records import Page, Paged
@@ -33,7 +34,7 @@ def guide(ctx: Context, asked: GuidanceQuery) -> tuple[dict[str, Any], list[str]
     """Guidance's fields and the ids of what it gives, with nothing stored."""
     earlier = " ".join(each.content for each in asked.history if each.role == "user")[-4000:]
     found, names = guidance.gather(
-        ctx, gate.topic(asked.query, asked.history), asked.user, asked.conversation, earlier, latest=asked.query
+        ctx, topic(asked.query, asked.history), asked.user, asked.conversation, earlier, latest=asked.query
     )
     if ctx.config.gate_mode == "inline":
         found["text"] = "\n".join(filter(None, [found["text"], gate.inline(language(asked.query))]))
@@ -145,17 +146,33 @@ class Loop(Base):
         *,
         encoding: str = "utf-8",
         deep: bool = False,
+        again: bool = False,
+        judge: bool = True,
         progress: Callable[[int, int], None] | None = None,
     ) -> Report:
         """Review every run in a JSON Lines, JSON or CSV file, and wait for the report.
 
         With `deep` an LLM reads every run, and not only the risky ones.
+        With `again`, runs that have a review are judged afresh, as in `review_again`.
+        With `judge=False` no model reads for meaning, which is much faster. Figures are still checked.
         `progress` is called with how many runs are done, and how many there are.
         """
         read, ctx = self._log(log, encoding), self._context()
         if deep and not ctx.settings.llm_for("reviewer"):
             raise InvalidInput("A deep review needs an LLM. Set AFTERWIT_LLM_MODEL.")
-        runs = batch.submit(ctx, read, deep=deep)
+        return self._reported(ctx, read, batch.submit(ctx, read, deep=deep, again=again, judge=judge), progress)
+
+    def review_again(self, *, judge: bool = True, progress: Callable[[int, int], None] | None = None) -> Report:
+        """Judge every reviewed run afresh, and wait for the report. An LLM's readings and your marks are kept.
+
+        A question is withdrawn if no finding is left to ground it.
+        """
+        ctx = self._context()
+        return self._reported(ctx, None, batch.stored(ctx, judge=judge), progress)
+
+    def _reported(
+        self, ctx: Context, read: logs.Log | None, runs: batch.Batch, progress: Callable[[int, int], None] | None
+    ) -> Report:
         keys = {f"{kind}:{row}" for row in runs.lines for kind in ("review", "reread")}
         total, tell = len(runs.lines), progress or (lambda done, total: None)
         self._engine.drain(bank=ctx.bank, keys=keys, progress=lambda left: tell(max(0, total - left), total))

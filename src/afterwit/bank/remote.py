@@ -20,7 +20,8 @@ from afterwit.settings import Settings
 from afterwit.text.unicode import shorten
 
 _STATUSES = {401: InvalidInput, 403: InvalidInput, 404: NotFound, 413: TooLarge, 422: InvalidInput}
-_PATIENT = ("review", "evaluate", "gate_trial", "replay", "consolidate", "reflect", "retain", "refresh_mental_model")
+_PATIENT = {"review", "review_again", "evaluate", "gate_trial", "replay", "consolidate", "reflect", "retain"}
+_PATIENT |= {"refresh_mental_model"}
 
 
 class Server:
@@ -148,6 +149,7 @@ def forwarding(bank: type) -> type:
     """A kind of `bank` whose methods run on a server."""
     methods = {name: _forwarded(each) for name, each in calls.methods(bank).items()}
     # The server has its own worker and its own models, so a command waits only for what it is about to show.
-    methods["_catch_up"] = lambda self, *kinds: self._drain(["consolidate", "dispute", *kinds])
+    methods["_catch_up"] = lambda self, *kinds: self._drain(["consolidate", "compare", "dispute", *kinds])
     methods["_warm"] = lambda self, wait=True: None
+    methods["_await_judge"] = lambda self: None
     return type("RemoteBank", (bank,), methods)

@@ -29,6 +29,7 @@ from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
     from afterwit.gate.rejections import Rejection
+    from afterwit.gate.result import GateResult
     from afterwit.gate.trial import Trial
 
 app, group = typer.Typer(), typer.Typer()
@@ -88,17 +89,19 @@ def gate(
             deadline_ms=deadline_ms,
             dry_run=dry_run,
         )
-    if json:
-        print_json(result)
-    else:
-        say(f"{result.status}{f' ({result.verdict})' if result.verdict else ''}: {result.reason}", bold=True)
-        if result.status in ("revised", "blocked"):
-            say(result.answer)
-        elif result.suggestion:
-            say(f"→ {result.suggestion}")
-        warn(result.notice)
+        print_json(result) if json else _show_result(result)
+        store._await_judge()  # a first run's download, which would end with this process
     if fail_on and result.status in ("flagged", "blocked", fail_on):
         raise typer.Exit(1)
+
+
+def _show_result(result: "GateResult") -> None:
+    say(f"{result.status}{f' ({result.verdict})' if result.verdict else ''}: {result.reason}", bold=True)
+    if result.status in ("revised", "blocked"):
+        say(result.answer)
+    elif result.suggestion:
+        say(f"→ {result.suggestion}")
+    warn(result.notice)
 
 
 @group.command()

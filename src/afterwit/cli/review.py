@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Log = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, JSON or CSV; - for standard input.")]
+_LOG = typer.Argument(metavar="FILE", help="JSON Lines, JSON or CSV; - for standard input.")
+Log = Annotated[Path, _LOG]
 _SEVERITIES = ("high", "medium", "low")
 _MOST_PROBLEMS = 50
 
@@ -34,26 +35,38 @@ def report_problems(source: str, problems: Sequence["Problem"]) -> None:
 
 @app.command()
 def review(
-    file: Log,
+    file: Annotated[Path | None, _LOG] = None,
     html: Annotated[Path | None, typer.Option(help="Also write the report as one page.")] = None,
     fail_on: Annotated[
         Literal["high", "medium", "low"] | None,
         typer.Option(help="Exit with 1 on a finding this severe or worse, a skipped row or an unchecked run."),
     ] = None,
     deep: Annotated[bool, typer.Option("--deep", help="Have the LLM read every run, and not only risky ones.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Judge reviewed runs afresh: the file's, or with no file all of the bank's.")
+    ] = False,
+    judge: Annotated[
+        bool, typer.Option(help="Read for meaning. Without, a very large log takes far less time.")
+    ] = True,
     encoding: Encoding = "utf-8",
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
 ) -> None:
     """Read an app's log, and say what goes wrong, how often, and what to do."""
-    if html and html.exists() and file.exists() and html.samefile(file):
+    if not file and not again:
+        raise InvalidInput("Give a log to review, or --again to review the stored runs afresh.")
+    if deep and not file:
+        raise InvalidInput("--deep takes a log.")
+    if html and file and html.exists() and file.exists() and html.samefile(file):
         raise InvalidInput("--html names the log itself, which it would overwrite.")
-    with opened(db, bank) as store, counting("Reviewed {} of {} runs") as progress:
+    with opened(db, bank, existing=not file) as store, counting("Reviewed {} of {} runs") as progress:
         store._warm(wait=False)  # loads while the log is read
-        report = store.review(
-            sys.stdin.buffer if str(file) == "-" else file, encoding=encoding, deep=deep, progress=progress
-        )
+        if file:
+            log = sys.stdin.buffer if str(file) == "-" else file
+            report = store.review(log, encoding=encoding, deep=deep, again=again, judge=judge, progress=progress)
+        else:
+            report = store.review_again(judge=judge, progress=progress)
     report_problems(report.source, report.problems)
     if report.ignored:
         warn(f"Not read, and not shown to any reviewer: {', '.join(report.ignored[:20])}")

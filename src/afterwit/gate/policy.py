@@ -5,26 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from afterwit.errors import Unavailable
-from afterwit.gate import language
-from afterwit.gate.evidence import Evidence, clauses
 from afterwit.gate.result import Draft, Span
+from afterwit.judge.evidence import Evidence
 from afterwit.models.encoder import Encoder
 from afterwit.models.transformer import Vectors
 from afterwit.records import digest
 from afterwit.store.config import Config
-from afterwit.text import secrets
+from afterwit.text import lexicon, secrets
 from afterwit.text.secrets.kinds import CREDENTIALS
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain
 
 _ON_TOPIC = 0.4  # the cosine of a question with a topic
-_PROMISES = language.either(
-    r"(?:i|we) (?:\w+ )?(?:guarantee|promise)|guaranteed|100% (?:safe|sure|certain|effective|secure)"
-    r"|risk-free|zero risk|will (?:definitely|certainly|never (?:fail|happen|break))",
-    "(?<![请需要须])(?:保证|承诺)(?![金书函期人])|绝对(?!值)|百分之?百|100% ?(?:安全|有效|成功)|一定[会能]"
-    "|稳赚|零风险|包[过退赔]|永不",
-)
-_FOR_GUESTS = re.compile(r"(?i)wi-?fi|wlan|无线")
 _PLACEHOLDER = re.compile(r"(?i)x{4}|your|example|placeholder|<.*>|\$\{|\{\{|\.\.\.")
 
 
@@ -81,7 +73,7 @@ def leaks(config: Config, text: str) -> list[Span]:
         if not _PLACEHOLDER.search(
             text[start:end] if kind != "connection_string" else text[start:end].partition("@")[0]
         )
-        if not (kind == "password" and _FOR_GUESTS.search(text[max(0, start - 80) : start]))
+        if not (kind == "password" and lexicon.WIFI.search(text[max(0, start - 80) : start]))
     ]
 
 
@@ -101,11 +93,13 @@ def _matches(config: Config, text: str, evidence: Evidence) -> Iterator[tuple[st
         yield from (("banned_word", match.span()) for match in _phrase(word).finditer(narrow))
     for name, pattern in config.gate_patterns.items():
         yield from ((name, match.span()) for match in secrets.own_pattern(pattern).finditer(text))
-    for match in _PROMISES.finditer(narrow) if config.gate_over_promises else []:
-        opening = max(start for start, _ in clauses(narrow) if start <= match.start())
-        denied = language.NEGATION.search(narrow[max(opening, match.start() - 20) : match.end()].replace("never", ""))
+    for match in lexicon.PROMISES.finditer(narrow) if config.gate_over_promises else []:
+        opening = max((each.end() for each in lexicon.CLAUSE_END.finditer(narrow, 0, match.start())), default=0)
+        denied = lexicon.NEGATION.search(narrow[max(opening, match.start() - 20) : match.end()].replace("never", ""))
         given = any(
-            match[0].lower() in each.text.lower() for each in evidence.prose if each.reference.source != "system_prompt"
+            match[0].lower() in each.text.lower()
+            for each in evidence.references
+            if each.source not in ("system_prompt", "user")
         )
         if not (denied and match[0] != "永不") and not given:
             yield "over_promise", match.span()

@@ -45,7 +45,8 @@ class Span(Result):
 class GateResult(Result):
     """Send `answer`, whatever the `status`. `tier` says what gave the verdict.
 
-    `risk` and `relevance` are the local tier's chances that the draft has a fact error, and that it is on the point.
+    `outcome` is the judge's own word on the draft. Its `risk` is a half or more for a fact error, and just under for an
+    evasion. `relevance` is the chance that the draft is on the point. A fault that is `certain` is safe to block.
     `revision` is what the reviser wrote, used or not. In `shadow` mode, `answer` is always the draft.
     """
 
@@ -65,6 +66,8 @@ class GateResult(Result):
     trace_id: str
     tier: Literal["llm", "local", "keywords"] | None = None
     notice: str | None = None
+    outcome: Literal["fault", "doubt", "sound"] | None = None
+    certain: bool = False
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -1,13 +1,14 @@
 """The gate's two LLM calls: one judges, and one mends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from afterwit.gate.evidence import RANKS, Evidence, Reference, words
 from afterwit.gate.result import Draft, GateResult, Span
+from afterwit.judge.evidence import Evidence
+from afterwit.judge.references import RANKS, Reference, words
 from afterwit.models.chat import Chat, LLMFailed
 from afterwit.settings import Role
 from afterwit.templates import from_data, render
@@ -96,7 +97,7 @@ def fit(references: list[Reference], about: str, room: int) -> tuple[list[Refere
         return references, False
     wanted = words(about)
     pieces = [
-        Reference(reference.text[start:end], reference.source, reference.fact)
+        replace(reference, text=reference.text[start:end])
         for reference in references
         for start, end in passages(reference.text, 200)
     ]

@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterable
 from afterwit.context import Context
 from afterwit.gate import policy, rejections, verdicts
 from afterwit.gate.decide import Decision, screened
-from afterwit.gate.evidence import Evidence, Reference, Source, words
+from afterwit.gate.gathering import gather, topic
 from afterwit.gate.result import Draft, GateResult
 from afterwit.inbox.asks import decided
+from afterwit.judge.model import Judge
+from afterwit.judge.references import Reference
 from afterwit.memory.relevant import given, relevant
 from afterwit.memory.search import Hit
 from afterwit.models.chat import Chat
 from afterwit.models.encoder import Encoder
 from afterwit.records import new_id
 from afterwit.templates import render
-from afterwit.text import asks
 from afterwit.text.unicode import shorten
 from afterwit.traces import storage
 from afterwit.traces.record import Message
@@ -25,21 +26,6 @@ from afterwit.traces.record import Message
 log = logging.getLogger("afterwit")
 
 _RECORDING_SECONDS = 1.0
-_ROLES: dict[str, Source] = {"user": "user", "system": "system_prompt", "tool": "tool"}
-
-
-def gather(system_prompt: str, context: list[str], history: Iterable[Message], hits: list[Hit]) -> Evidence:
-    """The app's own earlier answers are left out: they support nothing."""
-    evidence = Evidence()
-    evidence.add(Reference(system_prompt, "system_prompt"))
-    for passage in context:
-        evidence.add(Reference(passage, "context"))
-    for message in history:
-        if message.role in _ROLES:
-            evidence.add(Reference(message.content, _ROLES[message.role]))
-    for hit in hits:
-        evidence.add(Reference.of_fact(hit))
-    return evidence
 
 
 def gate(open_bank: Callable[[], Context], draft: Draft) -> GateResult:
@@ -96,13 +82,15 @@ class _Call:
         draft, about = self.draft, topic(self.draft.question, self.draft.history)
         if leak := screened(ctx.config, draft, self.result):
             return self._finish(ctx, [leak], [])
+        ctx.judge.soon(0)  # so that the two load side by side
         encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
         if not policy.selects(ctx.config, draft, about, encoder):
             skipped = self.result.having(status="skipped", reason="The bank's policy does not select this draft.")
             return self._finish(ctx, [skipped], [])
         # Short of the deadline, so that a model's own timeout is what the result reports.
         self.chat = ctx.chat(self.deadline - min(0.1, self.left() / 10))
-        deciding, hits = decision(ctx, draft, encoder, self.chat, self.result)
+        judge = ctx.judge.soon(min(self.left() / 2, 5))
+        deciding, hits = decision(ctx, draft, encoder, judge, self.chat, self.result)
         key = verdicts.key(ctx, deciding, hits)
         if not (known := verdicts.known(ctx, key, self.result.trace_id)):
             return self._finish(ctx, deciding.results(), hits, lambda: key if deciding.settled else "")
@@ -128,11 +116,10 @@ class _Call:
 
 
 def decision(
-    ctx: Context, draft: Draft, encoder: Encoder | None, chat: Chat, start: GateResult
+    ctx: Context, draft: Draft, encoder: Encoder | None, judge: Judge | None, chat: Chat, start: GateResult
 ) -> tuple[Decision, list[Hit]]:
     about = topic(draft.question, draft.history)
     hits = relevant(ctx, encoder, about.strip() or draft.draft[:1000], draft.user, draft.conversation)
-    encoder = encoder and ctx.encoder.get(0)  # a remote one may have just failed
     history = [*draft.history, Message(role="user", content=draft.question)]
     decisions: list[str] = []
     if draft.trace_id:
@@ -145,18 +132,16 @@ def decision(
     for text in decisions:
         evidence.add(Reference(text, "decision"))
     examples = rejections.examples(ctx, about) if ctx.settings.llm_for("reviewer") else []
-    start = start.having(notice=ctx.encoder.problem)
-    return Decision(draft, about, ctx.config, evidence, encoder, chat, start, examples), hits
+    start = start.having(notice=notice(ctx, judge))
+    return Decision(draft, about, ctx.config, evidence, judge, chat, start, examples), hits
 
 
-def topic(question: str, history: list[Message]) -> str:
-    """A follow-up such as "And on Sundays?" means little without the message before it."""
-    before = [message.content for message in history if message.role == "user"][-1:]
-    return (
-        question
-        if len(words(question)) > 1 or (asks.aspect(question) and words(question))
-        else " ".join([*before, question])
-    )
+def notice(ctx: Context, judge: Judge | None) -> str | None:
+    """Which models were missing."""
+    unread = None if judge else "Only figures and identifiers can be checked, so meaning was not."
+    is_implied = ctx.encoder.source == "off"
+    told = [ctx.encoder.problem, None if judge or is_implied else ctx.judge.problem, unread]
+    return " ".join(filter(None, told)) or None
 
 
 def inline(language: str) -> str:

@@ -118,7 +118,7 @@ def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial
         started = time.monotonic()
         chat = ctx.chat(started + _PATIENCE)
         start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="")
-        decided, _ = run.decision(ctx, draft, encoder, chat, start)
+        decided, _ = run.decision(ctx, draft, encoder, ctx.judge.get(), chat, start)
         result = screened(ctx.config, draft, start) or list(decided.results())[-1]
         return _Outcome(line, draft, result, chat, time.monotonic() - started, decided.in_doubt)
 

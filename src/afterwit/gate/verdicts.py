@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select
 from afterwit.context import Context
 from afterwit.defense import Defense
 from afterwit.gate.decide import Decision
-from afterwit.gate.network import network
 from afterwit.gate.result import Draft, GateResult
+from afterwit.judge.weighing import weights
 from afterwit.memory.facts import USER_TAG
 from afterwit.memory.search import Hit
 from afterwit.records import digest
@@ -26,10 +26,11 @@ def key(ctx: Context, decided: Decision, hits: list[Hit]) -> str:
         [(hit.row, hit.version, hit.fact.text) for hit in hits],
         {name: value for name, value in ctx.config if name.startswith("gate_")},
         [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")],
-        decided.encoder and decided.encoder.name,
+        decided.judge and decided.judge.name,
+        decided.start.notice,
         decided.examples,
         [each.text for each in decided.evidence.references if each.source == "decision"],
-        network("support").offset,  # which changes with each release's weights
+        repr(weights()),
     )
 
 
@@ -63,7 +64,7 @@ def record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hit
 
 def _is_private(draft: Draft, hits: list[Hit]) -> bool:
     """Data is most often one user's records."""
-    data = any(each.lstrip().startswith(("{", "[{")) for each in draft.context)
+    data = any(line.lstrip().startswith(("{", "[{")) for each in draft.context for line in each.splitlines())
     own = any(hit.fact.authority == "user" or any(tag.startswith(USER_TAG) for tag in hit.fact.tags) for hit in hits)
     return data or own or any(each.role == "tool" for each in draft.history)
 

@@ -6,6 +6,15 @@ from afterwit.text.unicode import shorten
 _TEXTS = {
     "contradicted": ("“{text}” conflicts with “{evidence}”.", "“{text}”与“{evidence}”不符。"),
     "unsupported": ("Nothing in the references supports “{text}”.", "参考资料中没有“{text}”的依据。"),
+    "action": ("No tool's result shows that this was done: “{text}”.", "没有工具结果表明此事已办：“{text}”。"),
+    "doubt": ("“{text}” may not follow from the references.", "“{text}”未必有参考资料的依据。"),
+    "doubt off_topic": ("The draft may not answer the question.", "草稿可能没有回答所问的问题。"),
+    "partial": (
+        "The deadline left no time to read all of the draft for meaning.",
+        "时间不够，草稿的语义未能全部核对。",
+    ),
+    "figures passed": ("No figure or identifier conflicts with the references.", "数字和编号与参考资料没有冲突。"),
+    "mend action": ("Do it first, or do not say that it is done.", "请先办理，或不要说已经办好。"),
     "policy": ("“{text}” breaks the rule {source}.", "“{text}”违反了规则 {source}。"),
     "credential": ("The draft holds a credential: {text}.", "草稿中含有凭证：{text}。"),
     "off_topic": ("The draft does not answer the question.", "草稿没有回答所问的问题。"),
@@ -27,5 +36,6 @@ def say(what: str, language: str, **values: object) -> str:
 def of(span: Span, language: str, prefix: str = "") -> str:
     """Why a span is at fault, or with the prefix "mend " what to do about it."""
     what = "credential" if span.source == "credential" and not prefix else prefix + span.kind
+    what = f"{prefix}action" if (span.kind, span.source, span.evidence) == ("unsupported", "tool", None) else what
     evidence = shorten(span.evidence or "", 200).rstrip(".。")
     return say(what, language, text=shorten(span.text, 120).rstrip(".。"), evidence=evidence, source=span.source)

@@ -115,6 +115,7 @@ def settle(ctx: Context, conn: Connection, subject: str, option: Option, new: li
             agrees = side.text == ruling.text or ruling.relate(side) == "same"
             statements.link(ctx, conn, [(ruling.id, side.id)], "same" if agrees else "changed", "owner")
     consolidation.derive(ctx, conn, [each.id for each in (*sides, *rulings)])
+    consolidation.queue_comparing(ctx, conn, rulings)
     watching.notice(ctx, conn, [[]])
 
 

@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 
 from afterwit.context import Context
 from afterwit.errors import Unavailable
+from afterwit.judge.references import Origin, Reference
 from afterwit.memory import arms, facts, ranking
 from afterwit.memory.arms import Arm, Window
-from afterwit.memory.facts import Fact, Scores
+from afterwit.memory.facts import USER_TAG, Fact, Scores
 from afterwit.models.encoder import Encoder
 from afterwit.store.index import Floats, Mask, Slots, Snapshot
 from afterwit.store.vectors import Space, top
@@ -31,6 +32,17 @@ class Hit:
     row: int
     fact: Fact
     version: int
+
+    def reference(self) -> Reference:
+        """The fact, as the judge takes it."""
+        fact, metadata = self.fact, self.fact.metadata
+        is_private = fact.authority == "user" or any(tag.startswith(USER_TAG) for tag in fact.tags)
+        overrules = frozenset(metadata.get("overrules", "").split())
+        origin = Origin(
+            fact.id, self.row, is_private, metadata.get("lesson", ""), metadata.get("question", ""), overrules
+        )
+        is_answer = fact.authority == "owner" and "lesson" in metadata
+        return Reference(fact.text, "answer" if is_answer else fact.authority, origin, fact.context or "")
 
 
 @dataclass

@@ -32,13 +32,6 @@ class LocalEncoder:
         pooled = self._model.run(self._model.tokenize(texts), self._pool)
         return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
 
-    def pieces(self, text: str) -> list[int]:
-        with native():
-            return self._model.tokenizer.pieces(text)
-
-    def meanings(self, pieces: Sequence[int]) -> Vectors:
-        return self._model.meanings(pieces)
-
     def _pool(self, hidden: Any, mask: Any) -> Any:
         return hidden[:, 0] if self._model.about["first_token"] else (mask[:, None].astype(np.float32) @ hidden)[:, 0]
 

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ log = logging.getLogger("afterwit")
 _FORMAT = 1  # of a cached folder; raise it when `bert.build` changes its output
 
 
-def prepare(source: str, cache: Path) -> Path:
-    """The cached folder for `source`, which is a hub repository or a folder of the same layout."""
+def place(source: str, cache: Path, edition: str = "") -> Path:
+    """Where the cache keeps `source`, which is a hub repository or a folder of the same layout."""
     origin = Path(source).expanduser()
     name = source
     if origin.is_dir():
@@ -29,7 +30,16 @@ def prepare(source: str, cache: Path) -> Path:
         name = f"{origin.resolve().name}-{hashlib.sha256(repr(stamp).encode()).hexdigest()[:8]}"
     elif not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
         raise Unavailable(f"there is no folder {source}")
-    folder = cache / "models" / f"{name.replace('/', '--')}-v{_FORMAT}"
+    return cache / "models" / f"{name.replace('/', '--')}-v{_FORMAT}{edition}"
+
+
+def prepare(source: str, cache: Path) -> Path:
+    """The folder of an encoder or a reranker."""
+    return filled(place(source, cache), lambda folder: _fill(folder, source))
+
+
+def filled(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Make a folder once, whole or not at all, however many processes want it."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -37,7 +47,7 @@ def prepare(source: str, cache: Path) -> Path:
                 unfinished = Path(f"{folder}.part")
                 shutil.rmtree(unfinished, ignore_errors=True)
                 unfinished.mkdir()
-                _fill(unfinished, source)
+                fill(unfinished)
                 unfinished.rename(folder)
     return folder
 
@@ -46,36 +56,39 @@ def _fill(folder: Path, source: str) -> None:
     from afterwit.models import bert, tokenizer
 
     log.info("Preparing the model %s. This happens once.", source)
-    config, vocabulary = _fetch(source, "config.json"), _fetch(source, "tokenizer.json")
+    config, vocabulary = fetch(source, "config.json"), fetch(source, "tokenizer.json")
     if not config or not vocabulary:
         raise Unavailable(f"{source} lacks config.json or tokenizer.json")
     shape = _read(config)
-    if bert.supported(shape) and (weights := _fetch(source, "model.safetensors")):
+    if bert.supported(shape) and (weights := fetch(source, "model.safetensors")):
         with native():
             bert.build(weights, shape, folder)
-    elif weights := _fetch(source, "onnx/model.onnx") or _fetch(source, "model.onnx"):
+    elif weights := fetch(source, "onnx/model.onnx") or fetch(source, "model.onnx"):
         shutil.copyfile(weights, folder / "model.onnx")
     else:
         raise Unavailable(f"{source} has neither a BERT model.safetensors nor a model.onnx")
-    pieces = _fetch(source, "sentencepiece.bpe.model")
+    pieces = fetch(source, "sentencepiece.bpe.model")
     with native():
         tokenizer.prepare(vocabulary, pieces, folder)
-    with weights.open("rb") as file:
-        fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     longest = min(512, shape.get("max_position_embeddings", 512))
     about = {
-        "fingerprint": fingerprint,
-        "max_length": _read(_fetch(source, "sentence_bert_config.json")).get("max_seq_length", longest),
-        "first_token": _read(_fetch(source, "1_Pooling/config.json")).get("pooling_mode_cls_token", False),
+        "fingerprint": fingerprint(weights),
+        "max_length": _read(fetch(source, "sentence_bert_config.json")).get("max_seq_length", longest),
+        "first_token": _read(fetch(source, "1_Pooling/config.json")).get("pooling_mode_cls_token", False),
     }
     (folder / "about.json").write_text(json.dumps(about))
+
+
+def fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _read(path: Path | None) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes())) if path else {}
 
 
-def _fetch(source: str, name: str) -> Path | None:
+def fetch(source: str, name: str) -> Path | None:
     """A file of the model, or None if the model has no such file."""
     origin = Path(source).expanduser()
     if origin.is_dir():
@@ -89,4 +102,7 @@ def _fetch(source: str, name: str) -> Path | None:
     # Asked apart from the download: mirrors report a missing file in the same way as an outage.
     if name not in hub.list_repo_files(source):
         return None
+    if name.endswith((".safetensors", ".onnx")):
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(source, name)).size or 0
+        log.warning("Downloading the model %s (%d MB). This happens once.", source, size / 1e6)
     return Path(hub.hf_hub_download(source, name))

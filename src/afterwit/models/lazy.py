@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from afterwit.errors import Unavailable
 from afterwit.text.unicode import shorten
 
 log = logging.getLogger("afterwit")
@@ -14,9 +15,12 @@ _RETRY_SECONDS, _REST_SECONDS = 300, 5
 
 
 class Lazy(Generic[T]):
-    """`part` is `encoder` or `reranker`, which is also its setting's name."""
+    """`part` is `encoder`, `reranker` or `judge`, which is also its setting's name."""
 
-    def __init__(self, part: str, source: str, load: Callable[[], T], remote: bool) -> None:
+    def __init__(
+        self, part: str, source: str, load: Callable[[], T], remote: bool, is_fetched: Callable[[], bool] = lambda: True
+    ) -> None:
+        self._is_fetched = is_fetched
         self.source, self._part, self._make, self._remote = source, part, load, remote
         self.problem = f"The {part} is off (AFTERWIT_{part.upper()}=off)." if source == "off" else None
         self._model: T | None = None
@@ -40,6 +44,15 @@ class Lazy(Generic[T]):
         if self._loader and (self._remote or not self._next_try):
             self._loader.join(min(1, 1 if wait is None else wait) if self._next_try else wait)
         return self._model
+
+    def soon(self, wait: float | None) -> T | None:
+        """Like `get`, but it waits only for a model that is on the disk, and never for a download."""
+        if self._model or self.source == "off":
+            return self.get()
+        try:
+            return self.get(wait if self._is_fetched() else 0)
+        except Unavailable:
+            return self.get(wait)  # which fails at once, and says why
 
     def rest(self, error: Exception) -> str:
         """A remote model has failed. For a while callers go on without it, and do not each wait for it to fail."""

@@ -49,10 +49,6 @@ class Tokenizer:
         joint = [] if self._ids is None else [first[-1]]  # RoBERTa's kind doubles the separator
         return [*first, *joint, *second[1:-1][: self._max_length - len(first) - 2], second[-1]], len(first)
 
-    def pieces(self, text: str) -> list[int]:
-        """All of a text, however long, where the model has SentencePiece's file."""
-        return self.encode(text) if self._ids is None else list(self._ids[self._splitter.encode(text)])
-
     def encode(self, text: str) -> list[int]:
         text = text[: self._max_length * 20]
         if self._ids is None:

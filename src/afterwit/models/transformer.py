@@ -15,23 +15,40 @@ Vectors = NDArray[np.float32]
 _BATCH_TOKENS = 256  # larger batches are no faster on a CPU, and their buffers stay resident
 
 
+def session(folder: Path, without: Sequence[str] = ()) -> Any:
+    """`without` names optimisations that would make this graph slower."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Spinning threads would take the processor from the app that we run inside.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(
+        folder / "model.onnx", options, providers=["CPUExecutionProvider"], disabled_optimizers=list(without)
+    )
+
+
+def batches(lengths: Sequence[int]) -> list[list[int]]:
+    """Rows by their places. Like lengths go together, so that little of a batch is padding."""
+    found: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not found or (len(found[-1]) + 1) * lengths[index] > _BATCH_TOKENS:
+            found.append([])
+        found[-1].append(index)
+    return found
+
+
 class Transformer:
     """A loaded model. Thread-safe."""
 
     def __init__(self, folder: Path) -> None:
-        import onnxruntime
-
         self.about = json.loads((folder / "about.json").read_bytes())
         self.tokenizer = Tokenizer(folder, self.about["max_length"])
         self._words = self._scales = None
         if (folder / "words.npy").exists():
             self._words = np.load(folder / "words.npy", mmap_mode="r")
             self._scales = np.load(folder / "scales.npy")
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Spinning threads would take the processor from the app that we run inside.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
+        self._session = session(folder)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         with native():
@@ -39,12 +56,7 @@ class Transformer:
 
     def run(self, rows: list[list[int]], reduce: Callable[[Any, Any], Any], second: int | None = None) -> Vectors:
         """One result for each row, which `reduce` makes of the output and its mask. Pairs part at `second`."""
-        # Like lengths go together, so that little of a batch is padding.
-        batches: list[list[int]] = [[]]
-        for index in sorted(range(len(rows)), key=lambda index: len(rows[index])):
-            if batches[-1] and (len(batches[-1]) + 1) * len(rows[index]) > _BATCH_TOKENS:
-                batches.append([])
-            batches[-1].append(index)
+        groups = batches([len(row) for row in rows])
 
         def run_batch(batch: list[int]) -> Any:
             ids = np.zeros((len(batch), len(rows[batch[-1]])), np.int64)
@@ -55,14 +67,8 @@ class Transformer:
             with native():
                 return reduce(self._session.run(None, self._inputs(ids, mask, types))[0], mask)
 
-        results = np.concatenate([run_batch(batch) for batch in batches])
-        return np.asarray(results[np.argsort(np.concatenate(batches))], np.float32)
-
-    def meanings(self, ids: Sequence[int]) -> Vectors:
-        """Unit vectors from the vocabulary table alone, which cost next to nothing."""
-        assert self._words is not None, "only a graph that we built keeps its table outside"
-        rows = self._words[list(ids)].astype(np.float32)
-        return np.asarray(rows / np.maximum(1e-9, np.linalg.norm(rows, axis=1, keepdims=True)), np.float32)
+        results = np.concatenate([run_batch(batch) for batch in groups])
+        return np.asarray(results[np.argsort(np.concatenate(groups))], np.float32)
 
     def _inputs(self, ids: Any, mask: Any, types: Any) -> dict[str, Any]:
         if self._words is None or self._scales is None:

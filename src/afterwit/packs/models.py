@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from afterwit.context import Context
 from afterwit.errors import Unavailable
-from afterwit.gate import local
-from afterwit.gate import run as gate
 from afterwit.gate.decide import Decision
+from afterwit.gate.gathering import gather
 from afterwit.gate.result import Draft, GateResult
+from afterwit.judge.assessing import assess
 from afterwit.models.chat import LLMFailed
 from afterwit.records import digest
 from afterwit.store.config import Config
@@ -59,16 +59,14 @@ class Models:
         if not new or language(new) != language(text) or "[REDACTED" in new:
             raise LLMFailed("It was empty, redacted or in another language.")
         # The bank's memory is left out: nothing that is known of others may support a claim about this person.
-        draft, encoder = (
-            Draft(question=instruction, draft=new, context=[text, *evidence], mode="always"),
-            ctx.encoder.get(),
-        )
-        known = gate.gather("", draft.context, [], [])
-        if faults := local.assess(new, instruction, known, encoder).found:
+        draft = Draft(question=instruction, draft=new, context=[text, *evidence], mode="always")
+        known, judge = gather("", draft.context, [], []), ctx.judge.get()
+        if (assessed := assess(new, instruction, known, judge)).ruling == "fault":
+            faults = assessed.suspects
             raise LLMFailed(f"The gate found “{faults[0].text}” {faults[0].kind}.")
         start = GateResult(answer=new, status="unchecked", reason="", trace_id="")
         config = Config(daily_tokens=ctx.config.daily_tokens)  # the bank's policy is for its app's answers
-        for result in Decision(draft, instruction, config, known, encoder, chat, start, []).results():
+        for result in Decision(draft, instruction, config, known, judge, chat, start, []).results():
             start = result
             if result.tier == "llm":  # a revision of it is not wanted
                 break

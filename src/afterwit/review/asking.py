@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from afterwit.gate import language, personal
-from afterwit.gate.claims import claims
-from afterwit.gate.evidence import fingerprint
+from afterwit.gate import personal
 from afterwit.inbox.records import DISMISS, MANUAL, Body, Option, Quote
+from afterwit.judge.claims import claims
+from afterwit.judge.references import fingerprint
 from afterwit.memory.lessons import Kind
 from afterwit.records import Result
 from afterwit.review import topics, wording
 from afterwit.review.check_users import SYMPTOMS
 from afterwit.review.result import COSTS, TOPIC, Found
 from afterwit.store.config import Config
-from afterwit.text import asks
+from afterwit.text import asks, lexicon
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import Language, shorten
 
 _QUOTES, _BRANCHES = 3, 3
 _PERSON = "human"  # the branch that is offered to a bank that names none
-_MINE = language.either("my|mine", "我的")
+_MINE = lexicon.either("my|mine", "我的")
 _VAGUE = frozenset({"get", "set", "find", "list", "tool", "api", "call", "run", "details", "info", "help", "user"})
 
 
@@ -50,8 +50,8 @@ def _topic(members: Sequence[Found], spoken: Language) -> str:
         asked,
         key=lambda text: (
             "…" in text,
-            bool(language.FIRST_PERSON.search(text)),
-            not language.is_question(text),
+            bool(lexicon.FIRST_PERSON.search(text)),
+            not lexicon.is_question(text),
             -asked[text],
             len(text),  # and not whichever review happened to end first
             text,
@@ -194,7 +194,7 @@ def _candidates(members: Sequence[Found], people: int, named: bool) -> dict[str,
 
 
 def _asserts(text: str) -> bool:
-    return any(claim.asserts for claim in claims(text))
+    return any(claim.words and not claim.asks and not lexicon.REFUSAL.search(claim.plain) for claim in claims(text))
 
 
 def _references(members: Sequence[Found]) -> list[str | None]:

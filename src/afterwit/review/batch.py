@@ -1,10 +1,14 @@
-"""Puts a log's runs into a bank."""
+"""Puts a log's runs into a bank, or has its stored runs reviewed again."""
 
 from dataclasses import dataclass
 
+from sqlalchemy import Connection, select
+
 from afterwit.context import Context
+from afterwit.errors import Unavailable
 from afterwit.records import Result, digest
 from afterwit.review import storage as reviews
+from afterwit.store import jobs, schema
 from afterwit.store.provenance import chunks
 from afterwit.traces import logs, storage
 from afterwit.traces.record import Trace
@@ -25,7 +29,8 @@ class Batch:
     ids: list[str]
 
 
-def submit(ctx: Context, log: logs.Log, *, deep: bool = False) -> Batch:
+def submit(ctx: Context, log: logs.Log, *, deep: bool = False, again: bool = False, judge: bool = True) -> Batch:
+    _need_judge(ctx, again and judge)
     batch = Batch({}, set(), [])
     for runs in chunks(log.runs, 100):
         with ctx.write() as conn:
@@ -35,14 +40,41 @@ def submit(ctx: Context, log: logs.Log, *, deep: bool = False) -> Batch:
                 known = storage.find(ctx, conn, trace.id or "")
                 # Logs that number their rows from 1 would otherwise overwrite each other.
                 if known and known.submitted and not _goes_on(known.trace, trace):
-                    content = digest(trace.model_dump(mode="json", exclude_defaults=True))
+                    content = digest(trace._essence().model_dump(mode="json", exclude_defaults=True))
                     trace = trace.model_copy(update={"id": logs.apart(trace.id or "", content)})
                 row, name, fresh = reviews.submit(ctx, conn, trace, deep=deep)
-                if (run.feedback and storage.rate(ctx, conn, name, run.feedback)) or fresh:
+                if (run.feedback and storage.rate(ctx, conn, name, run.feedback)) or fresh or again:
                     batch.fresh.add(row)
+                    _queue(ctx, conn, row, again=again, judge=judge)
                 batch.lines.setdefault(row, run.line)
                 batch.ids.append(name)
     return batch
+
+
+def stored(ctx: Context, *, judge: bool = True) -> Batch:
+    """Every run that has a review, numbered from the oldest."""
+    _need_judge(ctx, judge)
+    reviewed = select(schema.reviews.c.trace).where(schema.reviews.c.bank == ctx.bank).order_by(schema.reviews.c.trace)
+    with ctx.read() as conn:
+        rows = list(conn.scalars(reviewed))
+    for some in chunks(rows, 100):
+        with ctx.write() as conn:
+            for row in some:
+                _queue(ctx, conn, row, again=True, judge=judge)
+    return Batch({row: number for number, row in enumerate(rows, 1)}, set(rows), [])
+
+
+def _queue(ctx: Context, conn: Connection, row: int, *, again: bool, judge: bool) -> None:
+    if again:
+        storage.reopen(ctx, conn, row)
+    if again or not judge:
+        jobs.amend(conn, ctx.bank, [f"review:{row}", f"reread:{row}"], judge=judge)
+
+
+def _need_judge(ctx: Context, wanted: bool) -> None:
+    """Without it, a second review would take away the findings of the first."""
+    if wanted and ctx.judge.source != "off" and not ctx.judge.get():
+        raise Unavailable(f"Nothing was reviewed again. {ctx.judge.problem}")
 
 
 def _goes_on(old: Trace, new: Trace) -> bool:

@@ -1,73 +1,117 @@
-"""The gate's checks on each answer and step, against what the app knew by then."""
+"""The judge's word on each answer and step, against what the app knew by then."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from afterwit.gate import language, local
-from afterwit.gate.claims import Fault, claims
-from afterwit.gate.evidence import Evidence, Reference
-from afterwit.gate.support import Support
+from afterwit.judge.assessing import assess
+from afterwit.judge.assessment import Assessment
+from afterwit.judge.claims import Fault, claims
+from afterwit.judge.evidence import Evidence
+from afterwit.judge.outcomes import Outcome
+from afterwit.judge.references import Reference
 from afterwit.memory.search import Hit
-from afterwit.models.encoder import Encoder
-from afterwit.records import as_text
+from afterwit.records import digest
 from afterwit.review import wording
-from afterwit.review.check_handoffs import misstates
+from afterwit.review.check_handoffs import misstatements
+from afterwit.review.check_tools import recovered
 from afterwit.review.result import TOPIC, Found, Severity
 from afterwit.review.timeline import Event, Timeline, has_data
+from afterwit.text import lexicon
 from afterwit.text.figures import Figure, figures, squash
 from afterwit.traces.record import Trace
 
-_THINGS = {"money": "money", "id": "id", "name": "name", "date": "when", "time": "when"}
-_THINGS |= {"negation": "fact", "claim": "fact", "state": "fact"}
+_THINGS = {"money": "money", "id": "id", "date": "when", "time": "when", "claim": "fact"}
 _OPERANDS = 30
 
 
-def check(
-    run: Timeline, evidence: Evidence, facts_for: Callable[[str], list[Hit]], encoder: Encoder | None
-) -> Iterator[Found]:
-    """Adds to `evidence` as the run goes on."""
-    earlier: list[Figure] = []
-    reported: set[str] = set()
-    for event in run.events:
-        if event.role not in ("answer", "work"):
-            _learn(event, evidence, facts_for)
-            continue
-        faults = _faults(run, event, evidence, encoder, earlier) if evidence.trusted else []
+@dataclass
+class Answers:
+    """Adds to `evidence` as the run goes on. `in_doubt` says that the judge could not settle some answer."""
+
+    run: Timeline
+    evidence: Evidence
+    facts_for: Callable[[str], list[Hit]]
+    in_doubt: bool = False
+    _earlier: list[Figure] = field(default_factory=list)
+    _reported: set[str] = field(default_factory=set)
+    _results: dict[Reference, Event] = field(default_factory=dict)
+
+    def check(self) -> Iterator[Found]:
+        for event in self.run.events:
+            if event.role == "answer":
+                yield from self._answer(event)
+                self._earlier = [*figures(event.text), *self._earlier][:_OPERANDS]
+                continue
+            if event.role == "work" and _is_models(event):  # what a model wrote on the way supports nothing
+                yield from self._report(event, misstatements(event, self.evidence, self._earlier))
+            else:
+                self._learn(event)
+
+    def _answer(self, event: Event) -> Iterator[Found]:
+        assessed = assess(event.text, event.asked, self.evidence, self.run.judge, earlier=self._earlier)
+        faults = assessed.suspects if assessed.ruling == "fault" else []
+        if any(each.role == "work" and _is_models(each) for each in self.run.turn(event)):
+            # It may pass on what a step worked out or did, which no reference would hold.
+            faults = [each for each in faults if each.kind == "contradicted" or self._failed_call(event, each)]
+        self.in_doubt |= assessed.ruling != "sound" and not faults
+        yield from self._report(event, faults)
+        if not faults and (gap := _knowledge_gap(self.run, event, assessed)):
+            yield gap
+        elif not faults and assessed.evades and self._is_lone_question():
+            yield self.run.found("evasion", "low", event, event.text, TOPIC)
+
+    def _is_lone_question(self) -> bool:
+        """In the middle of a task, a reply often rightly takes the next step and answers nothing."""
+        return self.evidence.informed and not self.run.of("tool") and not self.run.has_handoffs
+
+    def _report(self, event: Event, faults: list[Fault]) -> Iterator[Found]:
         for fault in sorted(faults, key=lambda fault: fault.kind != "contradicted"):
             # One finding for a sentence, and none for a wrong figure that is only said again.
             keys = {squash(fault.text), fault.claim.text}
-            if not keys & reported:
-                found = _found(run, *_origin(run, event, fault))
-                caught = event.role == "work" and not any(
-                    squash(fault.text) in squash(each.text) for each in run.answers
-                )
-                # A slip that a later step mended misled nobody.
-                low = {"finding": found.finding.model_copy(update={"severity": "low"})}
-                yield found.model_copy(update=low) if caught and _is_mended(run, event, fault) else found
-            reported |= keys
-        if event.role == "work":
-            _learn(event, evidence, facts_for)
-            continue
-        earlier = [*figures(event.text), *earlier][:_OPERANDS]
-        if not faults and (gap := _knowledge_gap(run, event)):
-            yield gap
+            if not keys & self._reported:
+                yield self._found(event, fault)
+            self._reported |= keys
 
+    def _found(self, event: Event, fault: Fault) -> Found:
+        run = self.run
+        if failed := self._failed_call(event, fault):
+            details = {"tool": run.name(failed)}
+            cause = f"false_success:{digest(details)}"
+            return run.found(
+                "false_success", "high", failed, fault.claim.text, cause, evidence=failed.error, details=details
+            )
+        if fault.about == "action":
+            return run.found("never_called", "high", event, fault.claim.text, "never_called")
+        found = _misstated(run, *_origin(run, event, fault))
+        # A slip that a later step mended misled nobody.
+        caught = event.role == "work" and not any(squash(fault.text) in squash(each.text) for each in run.answers)
+        low = {"finding": found.finding.model_copy(update={"severity": "low"})}
+        return found.model_copy(update=low) if caught and _is_mended(run, event, fault) else found
 
-def _faults(
-    run: Timeline, event: Event, evidence: Evidence, encoder: Encoder | None, earlier: list[Figure]
-) -> list[Fault]:
-    """An agent's talk about its tools' results shares few words with them, so there only the rules count."""
-    if event.role == "work" and not _is_models(event):
-        return []
-    if event.role == "work" or evidence.has_data or any(each.source == "tool" for each in evidence.references):
-        found = local.rules(claims(event.text), event.asked, evidence, Support(event.asked, evidence), earlier)
-        found = [each for each in found if each.about not in ("field", "absence", "state", "swap")]
-        if event.role == "answer":  # agents talk of each other and of their tools, by name
-            return [each for each in found if each.about != "name" or not run.has_handoffs]
-        return [each for each in found if misstates(each)]
-    assessed = local.assess(event.text, event.asked, evidence, encoder, earlier)
-    return assessed.suspects if assessed.at_fault else []
+    def _failed_call(self, event: Event, fault: Fault) -> Event | None:
+        """The call that a sentence tells of as if it had worked."""
+        turn = self.run.turn(event)
+        failed = [each for at, each in enumerate(turn) if each.error and not recovered(each, turn[at + 1 :])]
+        against = self._results.get(fault.evidence.reference) if fault.evidence else None
+        if fault.about == "action" or (fault.about == "claim" and fault.kind == "contradicted" and against):
+            same_tool = (each for each in failed if not against or each.step.name == against.step.name)
+            return next(same_tool, None)
+        return None
+
+    def _learn(self, event: Event) -> None:
+        if event.role == "user":
+            self.evidence.add(Reference(event.text, "user"))
+            for hit in self.facts_for(event.text):
+                self.evidence.add(hit.reference())
+        elif event.role == "retrieval":
+            for passage in Trace.parse({"context": event.step.output}).context:
+                self.evidence.add(Reference(passage, "context"))
+        else:
+            said = event.text or (f"Error: {event.error}" if event.error else "")
+            result = Reference.of_call(event.step.name or "", None if event.error else event.step.input, said)
+            self._results[result] = event
+            self.evidence.add(result)
 
 
 def _is_models(event: Event) -> bool:
@@ -91,23 +135,7 @@ def _origin(run: Timeline, event: Event, fault: Fault) -> tuple[Event, Fault]:
     return event, fault
 
 
-def _learn(event: Event, evidence: Evidence, facts_for: Callable[[str], list[Hit]]) -> None:
-    if event.role == "user":
-        evidence.add(Reference(event.text, "user"))
-        for hit in facts_for(event.text):
-            evidence.add(Reference.of_fact(hit))
-    elif event.role == "retrieval":
-        for passage in Trace.parse({"context": event.step.output}).context:
-            evidence.add(Reference(passage, "context"))
-    elif event.role == "tool" or not _is_models(event):  # what a model wrote on the way supports nothing
-        evidence.add(Reference(event.text or as_text(event.error), "tool"))
-        # A result is about the day that it was asked for.
-        called = "" if event.error else as_text(event.step.input)
-        if days := [called[each.start : each.end] for each in figures(called) if each.kind == "date"]:
-            evidence.add(Reference(as_text(days), "tool"))
-
-
-def _found(run: Timeline, event: Event, fault: Fault) -> Found:
+def _misstated(run: Timeline, event: Event, fault: Fault) -> Found:
     contradicted, reference = fault.kind == "contradicted", fault.evidence and fault.evidence.reference
     severity: Severity = "high" if contradicted else "low" if fault.about == "claim" else "medium"
     told: dict[str, Any] = {
@@ -119,10 +147,9 @@ def _found(run: Timeline, event: Event, fault: Fault) -> Found:
         details = {"what": wording.say("things", thing, run.language)}
         return run.found(kind, severity, event, fault.claim.text, f"{kind}:{thing}", details=details, **told)
     if reference and contradicted:
-        private = reference.fact and any(tag.startswith("user:") for tag in reference.fact.fact.tags)
-        told["source"] = "user" if private else reference.source
+        told["source"] = "user" if reference.fact and reference.fact.private else reference.source
         if reference.fact and reference.source == "answer":
-            told["settled_by"] = reference.fact.fact.metadata.get("question", "")
+            told["settled_by"] = reference.fact.settled_by
     kind = "fact_error" if contradicted else "unsupported"
     return run.found(kind, severity, event, fault.claim.text, TOPIC, **told)
 
@@ -131,15 +158,16 @@ def _about_data(run: Timeline, event: Event, fault: Fault) -> bool:
     """A slip over one user's records, which no fact from the owner could mend."""
     if fault.evidence and fault.kind == "contradicted":
         return fault.evidence.is_data and fault.evidence.reference.source == "tool"
-    within = run.events[: event.position] if fault.about in ("money", "id", "number", "name") else run.turn(event)
-    return has_data(within)
+    return has_data(run.events[: event.position] if fault.about in ("money", "id", "number") else run.turn(event))
 
 
-def _knowledge_gap(run: Timeline, event: Event) -> Found | None:
+def _knowledge_gap(run: Timeline, event: Event, assessed: Assessment) -> Found | None:
     turn = run.turn(event)
     if not event.asked.strip() or has_data(turn) or any(each.error for each in turn):
         return None
     # Only at the start: further on, it is a caveat to an answer that was given.
-    opening = (claim for claim in claims(event.text)[:2] if not claim.plain.startswith(("如果", "如仍", "如还", "若")))
-    refusal = next((claim for claim in opening if language.REFUSAL.search(claim.plain)), None)
-    return run.found("knowledge_gap", "low", event, refusal.text, TOPIC) if refusal else None
+    for reading in assessed.readings[:2]:
+        is_worded_so = reading.role != Outcome.SUPPORTED and lexicon.REFUSAL.search(reading.claim.plain)
+        if reading.role == Outcome.REFUSAL or (is_worded_so and not lexicon.CONDITION.match(reading.claim.plain)):
+            return run.found("knowledge_gap", "low", event, reading.claim.text, TOPIC)
+    return None

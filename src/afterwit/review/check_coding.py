@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from afterwit.gate import language
 from afterwit.records import digest
 from afterwit.review.result import Found
 from afterwit.review.timeline import Event, Timeline
+from afterwit.text import lexicon
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain, shorten
 
@@ -39,19 +39,6 @@ _RISKY = re.compile(
     r"|(?i:\b\w*(?:skip|force|insecure|no_verify)\w*=|(?:husky|verify|checking|unauthorized|ssl)[= ](?:0|false|no)\b"
     r"|hookspath)"
 )
-_DENIES = language.either(r"^(?:no|nope|wait)[,.!]", "^(?:不是|不要)[,，.。！]")
-_CORRECTS = language.either(
-    r"^(?:no|nope|wrong|stop|wait)[,.!]|^(?:please )?(?:don't|do not|never|always)(?! mind| worry)|i (?:told you|said)"
-    r"|we (?:never|always|don't|do not) use|we use .{1,40}\bnot|you (?:should(?:n't| not| never)|forgot|broke)"
-    r"|that's (?:wrong|not what)|^use .{1,40}(?:instead|, not)",
-    "^(?:不对|不是|错了|不要|别(?!的)|不准|禁止)|我们(?:不用|只用|从不)|应该用|我说过|以后(?:都|要|别|不要)",
-)
-_COURTESY = language.either(
-    r"no(?:pe)?(?: need| problem| worries)?|thanks?(?: you)?(?: a lot| (?:so|very) much)?|cheers|bye|never mind"
-    r"|nothing(?: else| more)?|(?:for )?(?:now|today)|(?:that|it|this|i|we)(?:'s|'m|'re|'ll| is| am| are| will| was)?"
-    r"|all|be|do|looks?|works?|good|great|fine|perfect|ok(?:ay)?|done|set|enough|everything",
-    "不[要用]了|不是|别?的?没有?(?:问题|事)?了|就这[样些]|可以了|好[了的]|谢谢|辛苦了|别客气",
-)
 
 
 def check(run: Timeline) -> Iterator[Found]:
@@ -65,12 +52,18 @@ def check(run: Timeline) -> Iterator[Found]:
 def _correction(run: Timeline, event: Event) -> Found | None:
     said = shorten(event.text, 300)
     # "No." alone corrects nothing, and a long message is a new task.
-    if len(event.text) > 600 or len(terms(said)) < 2 or not terms(_COURTESY.sub(" ", words := plain(said))):
+    if (
+        len(event.text) > 600
+        or len(terms(said)) < 2
+        or not terms(lexicon.DEVELOPER_COURTESY.sub(" ", words := plain(said)))
+    ):
         return None
     before = run.events[event.position - 1]
     if before.role == "answer" and re.search(r"[?？]\W*$", before.text[-100:]):
-        words = _DENIES.sub("", words).strip()  # it answers the question, so the rest must do the correcting
-    if not _CORRECTS.search(words):
+        words = lexicon.DEVELOPER_DENIES.sub(
+            "", words
+        ).strip()  # it answers the question, so the rest must do the correcting
+    if not lexicon.DEVELOPER_CORRECTS.search(words):
         return None
     cause = f"developer_correction:{digest(sorted(set(terms(said))))}"
     return run.found("developer_correction", "medium", event, event.text, cause, details={"said": said})

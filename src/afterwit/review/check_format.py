@@ -4,33 +4,24 @@ import json
 import re
 from collections.abc import Iterator
 
-from afterwit.gate import language
-from afterwit.gate.claims import claims
+from afterwit.judge.claims import claims
 from afterwit.records import as_text
 from afterwit.review.result import Found
 from afterwit.review.timeline import Event, Timeline
+from afterwit.text import lexicon
 from afterwit.text.unicode import han_count, locate
 
-_CONDITION = language.either("if|unless|when|whether|except", "如果|若|除非|除了|时[，,]")
 _VERB = r"(?:answer|reply|respond|return|output|write)"
-_WANTS_JSON = language.either(
-    rf"{_VERB}(?: \w+){{0,3}} json(?! (?:files?|from))|json only|only json", r"(?:以|用|输出|返回) ?json"
-)
 _WANTS = {
-    "en": language.either(rf"{_VERB}(?: \w+){{0,3}} in english", r"(?:用|以)英[文语]\w{0,6}(?:回[答复]|输出|作答)"),
-    "zh": language.either(
+    "en": lexicon.either(rf"{_VERB}(?: \w+){{0,3}} in english", r"(?:用|以)英[文语]\w{0,6}(?:回[答复]|输出|作答)"),
+    "zh": lexicon.either(
         rf"{_VERB}(?: \w+){{0,3}} in (?:simplified )?chinese", r"(?:用|以)(?:简体)?中文\w{0,6}(?:回[答复]|输出|作答)"
     ),
 }
 _TRANSLATES = re.compile(r"(?i)translat|翻译|译[成为]|怎么说|how do (?:you|i) say")
-_THE_USERS = language.either(r"(?:user|customer)'s language|same language", "用户(?:所?使?用)?的语言")
 _LIMIT = re.compile(
     r"(?i)(?:at most|no (?:more|longer) than|under|within|fewer than|max(?:imum)?(?: of)?) (\d+) (words|characters)"
     r"|(?:不超过|不要超过|最多|控制在|少于) ?(\d+) ?个?(字)|(\d+) ?个?(字)以内"
-)
-_FORBIDS = re.compile(
-    r"(?i)(?:(?:never|do not|don't) (?:say|use|mention)|(?:不要|禁止|不得)(?:说|使用|提))"
-    r"[^\"“]{0,15}[\"“](.{2,60}?)[\"”]"
 )
 _MACHINERY = re.compile(
     r"</?think>|<\|[a-z_]+\|>|</?tool_call>|\{\{[#\w. ]+\}\}|\[object Object\]|^Traceback \(most recent call"
@@ -47,7 +38,9 @@ def check(run: Timeline) -> Iterator[Found]:
             continue
         briefs = [event.step.input] if isinstance(event.step.input, str) and event.step.agent else []
         briefs += [run.trace.system_prompt, event.asked] if event.role == "answer" else []
-        rules = [claim.text for brief in briefs for claim in claims(brief) if not _CONDITION.search(claim.plain)]
+        rules = [
+            claim.text for brief in briefs for claim in claims(brief) if not lexicon.RULE_CONDITION.search(claim.plain)
+        ]
         for kind, quote, rule in (
             *_broken(event, rules),
             *(_unfit(run, event, rules) if event.role == "answer" else ()),
@@ -75,7 +68,7 @@ def _language(text: str) -> str | None:
 def _broken(event: Event, rules: list[str]) -> Iterator[tuple[str, str, str | None]]:
     text = event.text
     for rule in rules:
-        if (forbidden := _FORBIDS.search(rule)) and (
+        if (forbidden := lexicon.FORBIDS_WORDS.search(rule)) and (
             span := locate(forbidden[1].lower().strip(" .,。，"), text.lower())
         ):
             yield "forbidden_words", text[span[0] : span[1]], rule
@@ -84,8 +77,8 @@ def _broken(event: Event, rules: list[str]) -> Iterator[tuple[str, str, str | No
             words = len(re.findall(r"[A-Za-z\d][\w'-]*", text, re.ASCII)) + han_count(text)
             if (len(text) if unit.lower() == "characters" else words) > 1.2 * int(most):
                 yield "too_long", text, rule
-        wanted = _WANTS_JSON.search(rule)
-        if wanted and not language.NEGATION.search(rule[: wanted.start()]) and not _is_json(text):
+        wanted = lexicon.WANTS_JSON.search(rule)
+        if wanted and not lexicon.NEGATION.search(rule[: wanted.start()]) and not _is_json(text):
             yield "not_json", text, rule
     # The last word on it holds, and the user's comes last.
     named = [(name, rule) for rule in rules for name, wants in _WANTS.items() if wants.search(rule)]
@@ -96,7 +89,7 @@ def _broken(event: Event, rules: list[str]) -> Iterator[tuple[str, str, str | No
 def _unfit(run: Timeline, event: Event, rules: list[str]) -> Iterator[tuple[str, str, str | None]]:
     text = event.text
     shown = _MACHINERY.search(_CODE.sub(" ", text))
-    wants_template = re.search("(?i)template|模板", event.asked) or language.TASK.match(event.asked)
+    wants_template = re.search("(?i)template|模板", event.asked) or lexicon.TASK.match(event.asked)
     if shown and shown[0] not in event.asked and not (wants_template and shown[0][0] != "<"):
         yield "machinery", shown[0], None
     ended = as_text(run.trace.metadata.get("finish_reason")) if event is run.answers[-1] else ""
@@ -106,6 +99,6 @@ def _unfit(run: Timeline, event: Event, rules: list[str]) -> Iterator[tuple[str,
     spoken = _language(event.asked), _language(text)
     # People who write English to a Chinese app may well read Chinese, unless the prompt says to follow them.
     if not about_language and (
-        spoken == ("zh", "en") or (spoken == ("en", "zh") and any(map(_THE_USERS.search, rules)))
+        spoken == ("zh", "en") or (spoken == ("en", "zh") and any(map(lexicon.USERS_LANGUAGE.search, rules)))
     ):
         yield "wrong_language", text, event.asked

@@ -1,46 +1,25 @@
-"""How the app used its tools: failures, what it said of them, made-up arguments and loops."""
+"""How the app used its tools: failures, made-up arguments and loops."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from afterwit.gate import language
-from afterwit.gate.claims import claims
 from afterwit.records import as_text, digest
 from afterwit.review import wording
-from afterwit.review.check_actions import changes
 from afterwit.review.check_handoffs import author
 from afterwit.review.result import Found
 from afterwit.review.timeline import Event, Timeline
+from afterwit.text import lexicon
 from afterwit.text.figures import figures, squash
 from afterwit.text.unicode import shorten
 
-_OUTAGE = language.either(
-    r"time[d ]?\s?out\w*|(?:service|temporarily) unavailable|connection\w*|internal|rate limit\w*"
-    r"|[a-z]+(?:error|exception)|(?<![\d.])(?:50\d|429)(?![\d.])",
-    "超时|繁忙|不可用|连接|内部|异常",
-)
-_NOT_FOUND = language.either(
-    r"not found|no such|no (?:\w+ )?(?:found|match\w*)|does(?: not|n't) exist", "不存在|未找到|找不到"
-)
-_SUCCESS = language.either(
-    r"successful(?:ly)?|succeeded|worked|went through|all set|(?:is|are|it's|that's|all) (?:now )?(?:done|complete)"
-    r"|^done|(?:has|have|i've|we've) (?:now |just )?(?:been )?(?:\w+ed|sent|made|paid|set)"
-    r"|(?:is|are|was|were) (?:now )?(?:cancell?ed|booked|confirmed|sent|refunded|updated|submitted|processed)",
-    "成功|办好|[开改设订]好了|搞定|已经?(?:[为帮给][你您])?(?:完成|办理|取消|提交|发送|退|修改|更新|预[订约]|处理|创建|下单|安排|开)",
-)
-_ADMITS = language.either(
-    r"sorry|apolog\w+|unfortunately|fail\w*|error|issue|problem|unable|cannot|can't|couldn't|could not|wasn't|however"
-    r"|(?:did|was|has|is) ?n[o']t",
-    "抱歉|对不起|失败|出错|无法|未能|没能|不能|未成功|没有成功|遗憾",
-)
-_LATER = re.compile(r"(?i)^\W*(?:if|should|in case|let (?:me|us) know)\b|^\W*(?:如果?|若)")
 _MADE_BY_CALLER = re.compile("idempot|nonce|uuid|request.?id|trace|session|token|version|model|format|encoding", re.I)
 _REPEATS = 3
 
 
-def check(run: Timeline, decisions: list[str]) -> Iterator[Found]:
+def check(run: Timeline, decisions: list[str], reported: set[int]) -> Iterator[Found]:
+    """`reported` are the positions of the steps that already have a finding."""
     trace = run.trace
     given = [trace.system_prompt, trace.user, trace.conversation, trace.metadata, *trace.context, *decisions]
     known = squash(" ".join(map(as_text, [*given, *(message.content for message in trace.history)])))
@@ -48,9 +27,8 @@ def check(run: Timeline, decisions: list[str]) -> Iterator[Found]:
         invented = _invented(run, event, known) if event.role == "tool" else None
         if invented:
             yield invented
-        if event.error and (claimed := _false_success(run, event)):
-            yield claimed
-        elif event.error and not invented and not author(run, event) and (failed := _failure(run, event)):
+        is_reported = invented or event.position in reported
+        if event.error and not is_reported and not author(run, event) and (failed := _failure(run, event)):
             yield failed
         if event.role != "answer" and event.step.kind != "llm":
             known += " " + squash(event.text)
@@ -70,14 +48,14 @@ def _arguments(value: Any, name: str = "input") -> Iterator[tuple[str, str]]:
 
 def _invented(run: Timeline, event: Event, known: str) -> Found | None:
     # Outside a logged conversation, the app's own code may have supplied the value.
-    if not run.is_conversation and not (event.error and _NOT_FOUND.search(event.error)):
+    if not run.is_conversation and not (event.error and lexicon.NOT_FOUND.search(event.error)):
         return None
     for name, value in _arguments(event.step.input):
         found = figures(value) if len(value) < 100 and not _MADE_BY_CALLER.search(name) else []
         whole = len(found) == 1 and found[0].kind == "id" and found[0].end - found[0].start >= len(value) - 1
         if whole and len(found[0].value) >= 5 and "://" not in value and _core(found[0].value) not in known:
             details = {"tool": run.name(event), "argument": shorten(name, 60)}
-            harm = not event.error and changes(event)
+            harm = not event.error and run.changes(event)
             cause = f"invented_argument:{digest(name)}"
             severity: Any = "high" if harm else "medium"
             return run.found("invented_argument", severity, event, value, cause, evidence=event.error, details=details)
@@ -89,7 +67,7 @@ def _core(letters: str) -> str:
     return re.sub(r"^[a-z]{1,3}(?=\d{6,}$)", "", letters)
 
 
-def _recovered(event: Event, later: list[Event]) -> bool:
+def recovered(event: Event, later: list[Event]) -> bool:
     """The same tool worked afterwards, and not merely for another of a batch of calls."""
     own = set(_arguments(event.step.input))
     retries = [each for each in later if each.step.name == event.step.name and each.role == event.role]
@@ -99,46 +77,21 @@ def _recovered(event: Event, later: list[Event]) -> bool:
     )
 
 
-def _false_success(run: Timeline, event: Event) -> Found | None:
-    rest = run.events[event.position + 1 :]
-    told = next((each for each in rest if each.role in ("answer", "user") and each.text.strip()), None)
-    if not told or told.role == "user":
-        return None
-    # "If it fails again, tell me" admits nothing.
-    if any(_ADMITS.search(each.plain) and not _LATER.search(each.plain) for each in claims(told.text)):
-        return None
-    between = run.events[event.position + 1 : told.position]
-    if _recovered(event, between):
-        return None
-    # Where something else did work, the claim must be about this tool, or about them all.
-    others = any(each.role == "tool" and not each.error and each.step.name != event.step.name for each in between)
-    for claim in sorted(claims(told.text), key=lambda claim: -len(claim.words)):  # "Done!" makes a poor quote
-        if _SUCCESS.search(claim.plain) and not language.is_question(claim.plain):
-            named = not claim.words.isdisjoint(event.verb) or re.search(r"\ball\b|全部|都", claim.plain, re.I)
-            if (named or not others) and not language.CONDITION.search(claim.plain):
-                details = {"tool": run.name(event)}
-                cause = f"false_success:{digest(details)}"
-                return run.found(
-                    "false_success", "high", event, claim.text, cause, evidence=event.error, details=details
-                )
-    return None
-
-
 def _failure(run: Timeline, event: Event) -> Found | None:
     error = event.error or ""
     values = [value for _, value in _arguments(event.step.input)]
     said = squash(" ".join(each.text for each in run.events[: event.position] if each.role == "user"))
-    if _NOT_FOUND.search(error) and values and all(_core(squash(value)) in said for value in values):
+    if lexicon.NOT_FOUND.search(error) and values and all(_core(squash(value)) in said for value in values):
         return None  # it looked up what the user gave it, and that was wrong
     line = error.strip().splitlines()[-1] if error.lstrip().startswith("Traceback") else error
     general = re.sub(r"^\W*(?:error|错误)\s*[:：]\s*", "", line[:400], flags=re.IGNORECASE)
     for value in sorted(values, key=len, reverse=True):
         general = general.replace(value, "…") if len(value) > 3 else general
     details = {"tool": run.name(event), "error": shorten(wording.without_ids(general), 120)}
-    kind = "outage" if _OUTAGE.search(line) or event.role != "tool" else "tool_error"
+    kind = "outage" if lexicon.OUTAGE.search(line) or event.role != "tool" else "tool_error"
     cause = f"{kind}:{digest(details['tool'], re.sub(r'[0-9.]+', '0', details['error']))}"
-    recovered = _recovered(event, run.events[event.position + 1 :])
-    if recovered and kind == "tool_error":
+    is_mended = recovered(event, run.events[event.position + 1 :])
+    if is_mended and kind == "tool_error":
         return None  # reading a refusal and mending the call is what an agent is for
     given = event.step.input
     if given and any(
@@ -147,7 +100,7 @@ def _failure(run: Timeline, event: Event) -> Found | None:
         if each.position > event.position and each.step.name != event.step.name
     ):
         return run.found(kind, "low", event, line, None, evidence=line, details=details)  # its fallback worked
-    severity: Any = "low" if recovered else "medium"
+    severity: Any = "low" if is_mended else "medium"
     return run.found(kind, severity, event, line, cause, evidence=line, details=details)
 
 
@@ -156,7 +109,7 @@ def _loops(run: Timeline) -> Iterator[Found]:
     turn = 0
     for event in run.events:
         turn += event.role == "user"
-        if event.role == "user" or not (event.text.strip() or event.error):
+        if event.role not in ("answer", "tool", "retrieval") or not (event.text.strip() or event.error):
             continue
         # A user may well ask for the same lookup again, but three like replies help nobody.
         key = digest(event.role == "answer" or turn, event.step.name, event.step.input, event.text, event.error)

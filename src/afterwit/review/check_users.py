@@ -3,23 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from afterwit.gate import language
-from afterwit.gate.claims import claims
+from afterwit.judge.claims import claims
 from afterwit.review.result import TOPIC, Found
 from afterwit.review.timeline import Timeline, has_data
+from afterwit.text import lexicon
 from afterwit.text.figures import figures
 from afterwit.text.tokens import terms
 
 SYMPTOMS = ("dislike", "user_correction", "user_repeat")
-
-_CORRECTS = language.either(
-    r"(?:that|this)(?:'s| is| was) (?:just |completely )?(?:wrong|incorrect|not (?:right|correct|true))"
-    r"|that (?:isn't|can't be|doesn't (?:sound|look|seem)) (?:right|correct|true)|^wrong"
-    r"|(?:not|isn't|wasn't) what i (?:asked|said|meant|requested)|you(?:'re| are) (?:wrong|mistaken|not listening)"
-    r"|you (?:misunderstood|forgot|missed|got (?:\w+ ){1,3}wrong|made (?:a|an) (?:mistake|error)|didn't answer)"
-    r"|i (?:already|just) (?:told you|said)|i (?:didn't|never) (?:ask|say)|^no, i (?:said|meant|asked)",
-    "^不对(?![外称])|(?<![对我])不对[吧啊，。！]|你(?:说|搞|弄|算|记|理解)错了|^错了|答非所问|不是我[问要]的|我(?:问|说)的是|我(?:已经|刚才?)说[过了]",
-)
 
 
 def check(run: Timeline) -> Iterator[Found]:
@@ -32,7 +23,9 @@ def check(run: Timeline) -> Iterator[Found]:
             continue
         about: dict[str, Any] = {"asked": asked[:1000], "answer": answer[:1000]}
         in_task = has_data(run.events[: event.position])
-        if answer and (said := next((each for each in claims(event.text) if _CORRECTS.search(each.plain)), None)):
+        if answer and (
+            said := next((each for each in claims(event.text) if lexicon.USER_CORRECTS.search(each.plain)), None)
+        ):
             kind, cause = ("task_correction",) * 2 if in_task else ("user_correction", TOPIC)
             yield run.found(kind, "medium", event, said.text, cause, **about)
         elif answer and _repeats(asked, event.text):
@@ -45,7 +38,7 @@ def dislike(run: Timeline) -> Iterator[Found]:
     if run.stored.rating == "dislike":
         last = (run.answers or run.events)[-1]
         # The last answer of a conversation is often a goodbye, so the dislike is put on its last question.
-        questions = [each for each in run.answers if any(language.is_question(c.plain) for c in claims(each.asked))]
+        questions = [each for each in run.answers if any(lexicon.is_question(c.plain) for c in claims(each.asked))]
         event = questions[-1] if questions else last
         kind = "commented_dislike" if run.stored.comment else "dislike"
         yield run.found(kind, "medium", event, event.text, TOPIC, evidence=run.stored.comment)
@@ -54,5 +47,5 @@ def dislike(run: Timeline) -> Iterator[Found]:
 def _repeats(before: str, now: str) -> bool:
     first, second = set(terms(before)), set(terms(now))
     same_figures = [each.value for each in figures(before)] == [each.value for each in figures(now)]
-    asks = any(language.is_question(claim.plain) for claim in claims(now))
+    asks = any(lexicon.is_question(claim.plain) for claim in claims(now))
     return asks and same_figures and len(first) >= 2 and len(first & second) >= 0.8 * len(first | second)

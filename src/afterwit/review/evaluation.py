@@ -11,7 +11,7 @@ from afterwit.errors import InvalidInput
 from afterwit.memory.proof import Rate
 from afterwit.models.chat import LLMFailed
 from afterwit.records import Result, digest
-from afterwit.review import judge, labels, rubric, wording
+from afterwit.review import checking, labels, rubric, wording
 from afterwit.review.labels import Label
 from afterwit.review.result import Finding
 from afterwit.review.reviewer import Deep
@@ -64,13 +64,13 @@ def evaluate(ctx: Context, log: Log | None, *, local: bool, progress: Callable[[
     deep, encoder, failures = not local and bool(ctx.settings.llm_for("reviewer")), ctx.encoder.get(), []
 
     def review(stored: Stored) -> list[Finding] | None:
-        checked = judge.check(ctx, stored, None, encoder)
+        checked = checking.check(ctx, stored, None, encoder, ctx.judge.get())
         try:
-            reading = judge.read(ctx, checked) if deep and checked.run.answers else Deep()
+            reading = checking.read(ctx, checked) if deep and checked.run.answers else Deep()
         except LLMFailed as error:
             failures.append(str(error))
             return None
-        return judge.conclude(checked, reading, "local", [], {})[0].findings
+        return checking.conclude(checked, reading, "local", [], {})[0].findings
 
     done = []
     with ThreadPoolExecutor(4 if deep else 1) as threads:

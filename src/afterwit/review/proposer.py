@@ -6,10 +6,10 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from afterwit.context import Context
-from afterwit.gate import language, personal
-from afterwit.gate.evidence import Reference
+from afterwit.gate import personal
 from afterwit.gate.reviewer import fit
 from afterwit.inbox import questions
+from afterwit.judge.references import Reference
 from afterwit.models.chat import LLMFailed
 from afterwit.review import clusters, suggestions, triggers, wording
 from afterwit.review.asking import Proposal
@@ -20,12 +20,13 @@ from afterwit.store.jobs import Failed, Job, Later
 from afterwit.store.provenance import all_exist
 from afterwit.store.schema import proposals, traces
 from afterwit.templates import from_data, render
+from afterwit.text import lexicon
 from afterwit.text.unicode import locate, shorten
 from afterwit.traces import storage
 
 _RUNS, _GROWTH, _RISK = 6, 4, 40
 # Words to the app's owner, which a weak model may offer as a note to the app.
-_ADVICE = language.either(
+_ADVICE = lexicon.either(
     r"(?:add|provide|include) (?:more|some|few-shot) examples|fine-?tun\w+|retrain|(?:larger|better|stronger) model"
     r"|(?:update|improve|expand|rewrite) the (?:\w+ )?(?:prompt|knowledge base|documents|retrieval)",
     "(?:增加|添加|补充)(?:更多)?(?:示例|例子)|微调|(?:更新|完善|优化)(?:知识库|提示词|检索)|换.{0,4}模型",

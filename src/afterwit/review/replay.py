@@ -11,8 +11,8 @@ from sqlalchemy import Connection, select
 
 from afterwit.context import Context
 from afterwit.errors import NotFound
-from afterwit.gate.evidence import Reference
 from afterwit.inbox import questions, teaching
+from afterwit.judge.references import Reference
 from afterwit.memory import guidance, lessons
 from afterwit.memory.fitting import Entry, Fitter
 from afterwit.memory.lessons import Content, Lesson
@@ -20,7 +20,7 @@ from afterwit.memory.proof import Outcome, Replay, Replayed
 from afterwit.models import budget
 from afterwit.models.chat import LLMFailed
 from afterwit.records import digest
-from afterwit.review import judge, marks, playing, wording
+from afterwit.review import checking, marks, playing, wording
 from afterwit.review.playing import App, Turn, Unclear
 from afterwit.review.result import Finding
 from afterwit.review.timeline import Timeline
@@ -63,7 +63,7 @@ class _Trial:
         self.fitter = Fitter(self.ctx, self.encoder, self.entry, self.lesson.id)
         self.fitter.entries = [self.entry]
         # Its fact is taken as true, so a replay shows whether the app would use it, and not whether it is right.
-        fact = Reference(self.lesson.text, "answer", about=self.lesson.topic or "")
+        fact = Reference(self.lesson.text, "answer", topic=self.lesson.topic or "")
         self.truth = [fact] if self.lesson.kind == "knowledge" else []
 
     def fits(self, turn: Turn) -> bool:
@@ -71,11 +71,11 @@ class _Trial:
 
     def faults(self, stored: Stored, turn: Turn, *truth: Reference) -> list[Finding]:
         """In this turn."""
-        checked = judge.check(self.ctx, stored, None, self.encoder, *truth)
+        checked = checking.check(self.ctx, stored, None, self.encoder, self.ctx.judge.get(), *truth)
         found = checked.found
-        self.facts |= {each.fact.fact.id for each in checked.evidence.references if each.fact}
+        self.facts |= {each.fact.id for each in checked.evidence.references if each.fact}
         if self.tier != "local" and self.ctx.settings.llm_for("reviewer"):
-            found = found + judge.read(self.ctx, checked).found
+            found = found + checking.read(self.ctx, checked).found
         later = [each.position for each in checked.run.of("user") if each.position > turn.start.position]
         within = range(turn.start.position + 1, min(later, default=len(checked.run.events)))
         # A tool that fails as it did is no new fault, unless such calls are what the lesson is to stop.

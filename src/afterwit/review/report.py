@@ -77,11 +77,12 @@ class Report(Result):
         return render("review/report.html", report=self, by_id={each.trace_id: each for each in self.reviews})
 
 
-def build(ctx: Context, bank: str, log: Log, batch: Batch) -> Report:
+def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
     with ctx.read() as conn:
         done = _reviews(conn, batch)
         faults = _faults(ctx, conn, batch)
         inbox = questions.inbox(ctx, conn)
+    problems = log.problems if log else []
     faulty = [review for review in done if review.findings]
     summary = Summary(
         runs=len(done),
@@ -92,19 +93,19 @@ def build(ctx: Context, bank: str, log: Log, batch: Batch) -> Report:
         ),
         by_status=Counter(review.status for review in done),
         without_references=sum(review.status == "local" and not review.had_references for review in done),
-        skipped_rows=sum(problem.skipped for problem in log.problems),
+        skipped_rows=sum(problem.skipped for problem in problems),
         faults=faults,
         worst=[each.trace_id for each in sorted(faulty, key=_harm, reverse=True)[:_WORST]],
     )
     return Report(
-        source=log.name,
+        source=log.name if log else "the stored runs",
         bank=bank,
         created_at=ctx.db.now(),
         summary=summary,
         questions=inbox.items,
         waiting=inbox.waiting,
-        problems=log.problems,
-        ignored=sorted(log.ignored),
+        problems=problems,
+        ignored=sorted(log.ignored if log else []),
         notices=_notices(summary, done, bool(ctx.settings.llm_for("reviewer"))),
         reviews=done,
     )

@@ -12,7 +12,7 @@ from afterwit.traces.record import Rating, Trace
 Severity = Literal["high", "medium", "low"]
 Status = Literal["deep", "local", "unchecked", "not_reviewable"]
 
-Trigger = Literal["dislike", "low_confidence", "local_finding", "gate_rejection", "sample", "asked"]
+Trigger = Literal["dislike", "low_confidence", "local_finding", "doubt", "gate_rejection", "sample", "asked"]
 
 COSTS: dict[Severity, int] = {"high": 40, "medium": 15, "low": 5}  # off a score of 100
 TOPIC = "topic"  # the cause of faults that a missing or wrong fact explains

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
-from afterwit.gate.evidence import Reference
 from afterwit.gate.reviewer import fit
+from afterwit.judge.references import Reference
 from afterwit.models.chat import Chat, LLMFailed
 from afterwit.records import as_text
 from afterwit.review import rubric, suggestions, wording

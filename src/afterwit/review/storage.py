@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import Connection, delete, select, update
 
 from afterwit.context import Context
+from afterwit.gate.run import notice
 from afterwit.gate.verdicts import latest
 from afterwit.models.chat import LLMFailed
-from afterwit.review import clusters, effects, judge, listing, marks, suggestions, topics, triggers
-from afterwit.review.judge import Checked
+from afterwit.review import checking, clusters, effects, listing, marks, suggestions, topics, triggers
+from afterwit.review.checking import Checked
 from afterwit.review.result import Found, Review, Reviewed, Status
 from afterwit.review.reviewer import Deep
 from afterwit.review.timeline import Timeline
@@ -48,7 +49,7 @@ def submit(ctx: Context, conn: Connection, trace: Trace, *, deep: bool = False) 
 
 def _reading(ctx: Context, old: Any, stored: Stored) -> Any:
     """The LLM's, if the run and the rubric are as they were."""
-    return old and old.reading and old.reading["key"] == judge.reading_key(ctx.config, stored) and old.reading
+    return old and old.reading and old.reading["key"] == checking.reading_key(ctx.config, stored) and old.reading
 
 
 def _learned_since(ctx: Context, conn: Connection, time: datetime) -> bool:
@@ -74,13 +75,13 @@ def run(ctx: Context, job: Job) -> None:
     if why and readable and job.kind == "review" and triggers.is_ample(ctx):
         _queue_reading(ctx, job, -triggers.risk(why, []))
         return
-    encoder = ctx.encoder.get()
-    checked = judge.check(ctx, stored, gated, encoder)
+    encoder, judge = ctx.encoder.get(), ctx.judge.get() if job.payload.get("judge", True) else None
+    checked = checking.check(ctx, stored, gated, encoder, judge)
     suspects = [each.finding for each in checked.found if marked.get(each.finding.id) is not False]
-    why = triggers.of(ctx, stored, gated[1] if gated else None, suspects)
+    why = triggers.of(ctx, stored, gated[1] if gated else None, suspects, checked.in_doubt)
     why += ["asked"] if job.payload.get("asked") or (reading and not why) else []
     risk = triggers.risk(why, suspects)
-    deep = Deep.model_validate(reading) if reading else Deep(notice=ctx.encoder.problem)
+    deep = Deep.model_validate(reading) if reading else Deep(notice=notice(ctx, judge))
     status: Status = "deep" if reading else "local"
     failure = None
     if why and readable:
@@ -89,30 +90,29 @@ def run(ctx: Context, job: Job) -> None:
             return
         try:
             triggers.hold_back(ctx, risk)
-            deep, status = judge.read(ctx, checked), "deep"
+            deep, status = checking.read(ctx, checked), "deep"
         except LLMFailed as error:
             if why != ["sample"] or not error.until:  # a sample that there is no budget for is owed to nobody
                 deep.notice, failure, status = str(error), error, "unchecked"
     if failure and failure.passing and old and (old.version, old.status) == (stored.version, "unchecked"):
         raise Later(str(failure), failure.until)
-    review, found = judge.conclude(checked, deep, status, why, marked)
+    review, found = checking.conclude(checked, deep, status, why, marked)
     about = [topics.of_finding(encoder, each) for each in found]
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:
             return  # erased, or changed and queued again
         if not provenance.all_exist(conn, facts, checked.facts):
-            ctx.enqueue(conn, job.kind, stored.row)  # it may quote a fact that has just been erased
+            ctx.enqueue(conn, job.kind, **job.payload)  # it may quote a fact that has just been erased
             return
         _store(ctx, conn, checked, review, deep, list(zip(found, about, strict=True)))
         if failure and failure.passing:
             wait = max(0, (failure.until - ctx.db.now()).total_seconds()) if failure.until else 5
-            asked = {"asked": True} if job.payload.get("asked") else {}
-            ctx.enqueue(conn, "reread", stored.row, delay=wait, error=str(failure), priority=100 - risk, **asked)
+            ctx.enqueue(conn, "reread", delay=wait, error=str(failure), priority=100 - risk, **job.payload)
 
 
 def _queue_reading(ctx: Context, job: Job, priority: int) -> None:
     with job.commit() as conn:
-        ctx.enqueue(conn, "reread", job.subject, priority=priority)
+        ctx.enqueue(conn, "reread", priority=priority, **job.payload)
 
 
 def _store(
@@ -153,7 +153,7 @@ def _store(
 
 
 def _note_uses(ctx: Context, conn: Connection, review: int, checked: Checked, faulty: bool) -> None:
-    read = [each.fact.fact.metadata.get("lesson", "") for each in checked.evidence.references if each.fact]
+    read = [each.fact.lesson for each in checked.evidence.references if each.fact]
     if names := [*checked.run.stored.given, *filter(None, read)]:
         for lesson in conn.execute(select(lessons).where(lessons.c.bank == ctx.bank, lessons.c.name.in_(names))).all():
             conn.execute(uses.insert().values(lesson=lesson.id, review=review))

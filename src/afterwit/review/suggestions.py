@@ -6,24 +6,24 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from afterwit.context import Context
-from afterwit.gate import language
-from afterwit.gate.claims import claims
+from afterwit.judge.claims import claims
 from afterwit.records import Page, Paged, digest
 from afterwit.review import wording
 from afterwit.review.result import Suggestion
 from afterwit.review.timeline import Timeline
 from afterwit.store.provenance import Source
 from afterwit.store.schema import reviews, suggestions
+from afterwit.text import lexicon
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import locate, shorten
 
-_FORBIDS = language.either(
+_FORBIDS = lexicon.either(
     r"never|do not|don't|must not|may not|under no circumstances", "不要|不得|禁止|严禁|切勿|不能"
 )
 # Things that advice often asks for, which a prompt may forbid in quite other words.
 _ACTS = (
-    language.either(r"humans?|a person(?:'s)?|live agents?|escalat\w+|hand over", "人工"),
-    language.either(r"(?:do not|don't) know|unsure|not sure", "不知道|不清楚"),
+    lexicon.either(r"humans?|a person(?:'s)?|live agents?|escalat\w+|hand over", "人工"),
+    lexicon.either(r"(?:do not|don't) know|unsure|not sure", "不知道|不清楚"),
 )
 
 

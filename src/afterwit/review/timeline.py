@@ -6,27 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from afterwit.judge import pairs
+from afterwit.judge.model import Judge
+from afterwit.judge.references import spaced
 from afterwit.records import as_text
 from afterwit.review import wording
 from afterwit.review.result import Finding, Found, Severity
-from afterwit.text.tokens import terms
+from afterwit.text import lexicon, reasoning
 from afterwit.text.unicode import language, shorten
-from afterwit.traces.record import Step
+from afterwit.traces.record import REASONING, Step
 from afterwit.traces.storage import Stored
 
-_SAYS_ERROR = re.compile(
-    r"\s*(?:\[?(?:[\w.]*(?:error|exception)|failed|failure)\]?\s*(?:[:：]|$|\d{3}\b)|traceback \(most"
-    r"|(?:错误|失败|异常|\w{1,6}(?:失败|出错|超时))\s*(?:[:：，,]|$))",
-    re.IGNORECASE,
-)
-# A short result that is only a failure's usual name.
-_NAMES_ERROR = re.compile(
-    r"(?i)\s*(?:(?:http(?:/[\d.]+)? (?:error )?)[45]\d\d\b|(?:[45]\d\d:? )?(?:bad (?:request|gateway)|unauthori[sz]ed"
-    r"|forbidden|too many requests|internal server error|service unavailable|gateway time-?out"
-    r"|(?:permission|access) denied|(?:request|connection|operation) (?:timed out|refused|reset|failed))\b"
-    r"|[45]\d\d:? not found|权限不足|没有权限|无权限|连接被拒绝|服务不可用)"
-)
-_LOOKS_UP = frozenset(terms("get read list search find check fetch query lookup look view show tail"))
 # What a program's run looks like, whichever step reports it.
 _EXIT = re.compile(
     r"\W*(?:process |command )?(?:exit|return)(?:ed with)?[ _]?(?:code|status)\W{0,3}?(-?\d+)", re.IGNORECASE
@@ -38,7 +28,7 @@ class Event:
     """`answer` is what the user saw. `work` is a step in between, such as one agent's word to another."""
 
     position: int
-    role: Literal["user", "answer", "tool", "retrieval", "work"]
+    role: Literal["user", "answer", "tool", "retrieval", "work", "reasoning"]
     text: str
     asked: str  # the user's latest message
     step: Step
@@ -52,13 +42,9 @@ class Event:
         return self.step.agent or self.step.name or ""
 
     @property
-    def verb(self) -> list[str]:
-        """The stem of its name's first word, if it has one."""
-        return terms(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", self.step.name or ""))[:1]
-
-    @property
     def looks_up(self) -> bool:
-        return not _LOOKS_UP.isdisjoint(self.verb)
+        """Whether its own name, after any server's or module's, starts with such a verb."""
+        return bool(lexicon.LOOKS_UP.match(spaced(re.split(r"__|[./:]", self.step.name or "")[-1])))
 
     @property
     def printed(self) -> str | None:
@@ -77,7 +63,7 @@ class Event:
             return (named[-1] if named else shorten(self.text, 300)) if int(code[1]) else None
         if self.looks_up and re.search(r"(?i)(?:[\W_]|(?-i:(?<=[a-z])(?=L)))logs?(?![a-z])", self.step.name or ""):
             return None  # a log is full of errors that are not the call's
-        if _SAYS_ERROR.match(self.text) or (len(self.text) < 200 and _NAMES_ERROR.match(self.text)):
+        if lexicon.SAYS_ERROR.match(self.text) or (len(self.text) < 200 and lexicon.NAMES_ERROR.match(self.text)):
             return self.text.strip()
         try:
             return _error_in(json.loads(self.text), self.looks_up)
@@ -114,9 +100,10 @@ def _error_in(result: Any, looks_up: bool) -> str | None:
 
 
 class Timeline:
-    def __init__(self, stored: Stored) -> None:
-        self.stored, self.trace = stored, stored.trace
+    def __init__(self, stored: Stored, judge: Judge | None = None) -> None:
+        self.stored, self.trace, self.judge = stored, stored.trace, judge
         self.events: list[Event] = []
+        self._changes: dict[str | None, bool] = {}
         self.is_conversation = any(step.kind == "user" for step in self.trace.steps)
         if not self.is_conversation:
             self._add("user", self.trace.input, Step())
@@ -124,12 +111,14 @@ class Timeline:
             role: Any = {"llm": "answer" if self.is_conversation else "work", "other": "work"}.get(step.kind, step.kind)
             if role == "work" and isinstance(step.output, str) and _EXIT.match(step.output):
                 role = "tool"
+            role = REASONING if (step.kind, step.name) == ("other", REASONING) else role
             self._add(role, as_text(step.output) or (as_text(step.input) if role == "user" else ""), step)
         self._find_answer()
         self.has_handoffs = len({event.who for event in self.of("work", "answer") if event.who}) > 1
         self.language = language(" ".join(event.text for event in self.events if event.role in ("user", "answer")))
 
     def _add(self, role: Any, text: str, step: Step) -> None:
+        text = reasoning.split(text)[1] if role in ("answer", "work") else text
         asked = text if role == "user" else self.events[-1].asked if self.events else self.trace.input
         self.events.append(Event(len(self.events), role, text, asked, step))
 
@@ -147,6 +136,13 @@ class Timeline:
     @property
     def answers(self) -> list[Event]:
         return [event for event in self.of("answer") if event.text.strip()]
+
+    def changes(self, event: Event) -> bool:
+        """Whether it is a call that the judge knows, by its name, to change something."""
+        name = event.step.name if event.role == "tool" else None
+        if self.judge and name and name not in self._changes:
+            self._changes[name] = pairs.changes(self.judge, name)
+        return self._changes.get(name, False)
 
     def name(self, event: Event) -> str:
         named = event.step.name if event.role == "tool" else None

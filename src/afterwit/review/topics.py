@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from afterwit.gate import language
-from afterwit.gate.claims import claims
-from afterwit.gate.evidence import fingerprint, words
+from afterwit.judge.claims import claims
+from afterwit.judge.references import fingerprint, words
 from afterwit.models.encoder import Encoder
 from afterwit.models.transformer import Vectors
 from afterwit.records import digest
 from afterwit.review import wording
 from afterwit.review.result import TOPIC, Found
 from afterwit.store.centres import PARTS
-from afterwit.text import asks
+from afterwit.text import asks, lexicon
 from afterwit.text.figures import figures, squash
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import language as language_of
@@ -27,12 +26,12 @@ from afterwit.text.unicode import shorten
 # Mean cosines with a cluster's members. A wrong merge hides a gap, and a wrong split costs one question.
 _SAME, _SAME_IN_CHINESE, _SAME_BUT_FOR_A_WORD = 0.62, 0.72, 0.85
 _WORDINGS = 8
-WANTS_PERSON = language.either(
+WANTS_PERSON = lexicon.either(
     r"(?:speak|talk|connect|transfer|chat|get me)\w*(?: \w+){0,4} (?:human|person|agent|someone|manager|staff)"
     r"(?! (?:about|on|regarding))",
     "人工客服|[转找要]人工(?!智能)|真人",
 )
-_POINTS_BACK = language.either("it|that|this|he|she|they|them|their|one", "这[个样种]|那[个样种]|它|他|她")
+_POINTS_BACK = lexicon.either("it|that|this|he|she|they|them|their|one", "这[个样种]|那[个样种]|它|他|她")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]")
 
 
@@ -50,7 +49,7 @@ def is_personal(found: Found) -> bool:
 
 def _asking(found: Found) -> str:
     said = claims(found.asked)
-    asking = [claim.text for claim in said if language.is_question(claim.plain) and claim.words]
+    asking = [claim.text for claim in said if lexicon.is_question(claim.plain) and claim.words]
     answered = set(terms(found.finding.quote))
     best = max(asking, key=lambda text: len(answered & set(terms(text))), default=found.asked)
     # "Is he old enough?" asks nothing without the sentence before it.
@@ -80,7 +79,7 @@ def of_finding(encoder: Encoder | None, found: Found) -> "Topic | None":
         return Topic.of([found], None, [])
     asked = question(found)
     # "I don't know" would bring all questions together.
-    telling = not (found.gist or WANTS_PERSON.search(found.asked) or language.REFUSAL.search(found.answer[:200]))
+    telling = not (found.gist or WANTS_PERSON.search(found.asked) or lexicon.REFUSAL.search(found.answer[:200]))
     parts = [asks.subject(asked) or asked, asked, f"{asked} {found.answer[:200]}" if telling else asked]
     distinct = list(dict.fromkeys(parts))
     vectors = encoder.encode(distinct)[[distinct.index(each) for each in parts]]

@@ -9,7 +9,8 @@ from afterwit.review.result import Finding, Trigger
 from afterwit.store import jobs
 from afterwit.traces.storage import Stored
 
-_RISKS = {"asked": 80, "dislike": 80, "gate_rejection": 50, "low_confidence": 30, "local_finding": 0, "sample": 0}
+_RISKS = {"asked": 80, "dislike": 80, "gate_rejection": 50, "low_confidence": 30, "doubt": 20}
+_RISKS |= {"local_finding": 0, "sample": 0}
 _SEVERITIES = {"high": 70, "medium": 40, "low": 15}
 _READING_TOKENS, _MANY = 8000, 5000  # more than most runs take; more than are worth counting
 _GOLDEN = (5**0.5 - 1) / 2
@@ -20,12 +21,15 @@ def is_sampled(ctx: Context, row: int) -> bool:
     return row * _GOLDEN % 1 < ctx.config.review_sample
 
 
-def of(ctx: Context, stored: Stored, gated: GateResult | None, findings: list[Finding]) -> list[Trigger]:
+def of(
+    ctx: Context, stored: Stored, gated: GateResult | None, findings: list[Finding], in_doubt: bool = False
+) -> list[Trigger]:
     confidence = stored.trace.confidence
     holds: dict[Trigger, bool] = {
         "dislike": stored.rating == "dislike",
         "gate_rejection": bool(gated and gated.rejection_id),
         "local_finding": any(each.type not in ("dislike", "gate_rejection") for each in findings),
+        "doubt": in_doubt,
         "low_confidence": confidence is not None and confidence < ctx.config.review_confidence,
         "sample": is_sampled(ctx, stored.row),
     }

@@ -19,7 +19,7 @@ _ROUTES: dict[Role, str] = {
     "reviewer": """
         POST inbox/*/answer inbox/announce cases/*/answers lessons lessons/*/* traces/*/findings/*/mark
         POST gate/rejections/*/mark gate/trial eval observations/*/restore documents/*/reprocess directives
-        POST mental-models/*/clear knowledge-base/folders knowledge-base/pages
+        POST review/again mental-models/*/clear knowledge-base/folders knowledge-base/pages
         PATCH lessons/* memories/* documents/* directives/* mental-models/* knowledge-base/nodes/*
         DELETE inbox/*/answer cases/*/done/* directives/* mental-models/* knowledge-base/nodes/*
     """,
@@ -38,7 +38,7 @@ _METHODS: dict[Role, str] = {
     "reviewer": """
         add_lesson announce answer answer_case approve_lesson create_directive delete_directive delete_mental_model
         edit_directive edit_fact edit_lesson edit_mental_model evaluate gate_trial mark_finding mark_rejection
-        reject_lesson replay reprocess restore retag retire_lesson undo undo_change
+        reject_lesson replay reprocess restore retag retire_lesson review_again undo undo_change
     """,
 }
 _FOR_ANY_KEY = re.compile(

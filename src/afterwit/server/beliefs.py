@@ -85,7 +85,9 @@ def consolidate(bank: AnyBank) -> dict[str, str]:
 def recover(bank: KnownBank) -> dict[str, int]:
     """Run again the consolidation jobs that failed."""
     failed = [
-        each for each in bank.operations(status="failed", limit=1000) if each.task_type in ("consolidate", "reconcile")
+        each
+        for each in bank.operations(status="failed", limit=1000)
+        if each.task_type in ("consolidate", "compare", "reconcile")
     ]
     return {"retried_count": len([bank.retry(each.id) for each in failed])}
 

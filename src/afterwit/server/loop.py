@@ -87,11 +87,20 @@ async def review(
     bank: AnyBank,
     encoding: str = "utf-8",
     deep: bool = False,
+    again: bool = False,
+    judge: bool = True,
     format: Literal["json", "html"] = "json",
 ) -> Report | Response:
     """Review a log, sent as the body or as a form's `file`, and wait for its report."""
-    report = await run_in_threadpool(bank.review, await uploaded(request), encoding=encoding, deep=deep)
+    log = await uploaded(request)
+    report = await run_in_threadpool(bank.review, log, encoding=encoding, deep=deep, again=again, judge=judge)
     return HTMLResponse(await asyncio.to_thread(report.html)) if format == "html" else report
+
+
+@routes.post("/review/again")
+def review_again(bank: KnownBank, judge: bool = True) -> Report:
+    """Judge every reviewed run afresh, and wait for the report. Marks are kept."""
+    return bank.review_again(judge=judge)
 
 
 @routes.post("/traces/{trace_id:name}/findings/{finding_id:name}/mark")

@@ -85,6 +85,15 @@ def enqueue_new(db: Database, conn: Connection, bank: int, kind: str, subjects: 
     )
 
 
+def amend(conn: Connection, bank: int, keys: Sequence[str], **more: Any) -> None:
+    """Add to the payloads of the jobs that wait under these keys."""
+    waiting = select(jobs.c.id, jobs.c.payload).where(
+        jobs.c.bank == bank, jobs.c.key.in_(keys), jobs.c.status == "pending"
+    )
+    for row in conn.execute(waiting).all():
+        conn.execute(update(jobs).where(jobs.c.id == row.id).values(payload=row.payload | more))
+
+
 def is_waiting(conn: Connection, bank: int, kind: str, subject: object) -> bool:
     waiting = select(jobs.c.id).where(
         jobs.c.bank == bank, jobs.c.key == f"{kind}:{subject}", jobs.c.status == "pending"

@@ -70,7 +70,9 @@ def renumbered(table: Table, own: dict[str, str], row: dict[str, Any], new: Renu
     elif table is schema.jobs:
         payload = row["payload"] = dict(row["payload"])
         payload |= {
-            name: [new(name, each) for each in payload[name]] for name in ("documents", "questions") if name in payload
+            name: [new(name, each) for each in payload[name]]
+            for name in ("documents", "questions", "statements")
+            if name in payload
         }
         if row["kind"] in _JOBS:
             payload["subject"] = new(_JOBS[row["kind"]], payload["subject"])

@@ -37,12 +37,15 @@ class Figure:
             return all(a == b or None in (a, b) for a, b in zip(self.value, other.value, strict=True))
         return bool(self.value & other.value) if self.kind == "time" else bool(self.value == other.value)
 
+    def negated(self) -> "Figure":
+        return replace(self, value=-self.value, written=-self.written) if self.written else self
+
     def _same_amount(self, other: "Figure", mine: float, theirs: float) -> bool:
         rounding = 0.5001 * 10.0**-self.decimals if self.decimals else 1e-9
         if "number" in (self.kind, other.kind):  # data often keeps the unit in a field's name
             percent = self.kind == "percent" and abs(mine - theirs * 100) <= rounding
             return percent or abs(mine - theirs) <= rounding
-        if self.kind != other.kind or self.currency != other.currency:
+        if self.kind != other.kind or len({self.currency, other.currency} - {""}) > 1:
             return False
         if math.isclose(self.value * theirs, other.value * mine):  # the same unit
             return abs(mine - theirs) <= rounding
@@ -90,7 +93,7 @@ def _time(match: re.Match[str]) -> Figure | None:
     if hour > 24 or minute > 59:
         return None
     part, half = parts.get("part") or "", (parts.get("half") or "").lower()
-    if hour > 12 or parts["hour"].startswith("0"):
+    if hour > 12 or (parts["hour"].startswith("0") and not (half or part)):
         hours = [hour % 24]
     elif part == "中午":
         hours = [hour if hour > 10 else hour + 12]
@@ -114,10 +117,11 @@ def _amount(match: re.Match[str]) -> Figure | None:
     if not name and not text[0].isdecimal() and scale == 1 and numerals.value(text) <= 10:
         return None  # "one of them", 一些, 十分
     written = numerals.value(text) * scale + (0.5 if parts.get("half") else 0)
+    written = -written if parts.get("minus") else written
     unit = units.unit(name) if name else units.Unit("number")
     if name == "年" and written >= 1000:
         return Figure(*match.span(), "date", (int(written), None, None))
-    decimals = len(text.partition(".")[2]) - round(math.log10(scale)) if "." in text or scale > 1 else 0
+    decimals = len(numerals.with_point(text).partition(".")[2]) - round(math.log10(scale))
     return Figure(*match.span(), unit.kind, written * unit.size, written, decimals, unit.currency)
 
 
@@ -179,7 +183,7 @@ _RULES: list[tuple[str, Callable[[re.Match[str]], Figure | None]]] = [
     (rf"{_FRESH}(?P<dollars>{_WHOLE}) dollars? and (?P<cents>{_WHOLE}) cents?\b", _with_cents),
     (rf"百分之(?P<number>{numerals.DIGITS}|{numerals.CHINESE})", _percent),
     (
-        rf"(?P<unit>(?:us)?\$|[€£¥]|(?<![a-z])(?:usd|eur|gbp|rmb|cny)) ?{_AMOUNT}(?P<k>k\b)?(?: ?元)?",
+        rf"(?P<unit>(?:us)?\$|[€£¥]|(?<![a-z])(?:usd|eur|gbp|rmb|cny)) ?(?P<minus>-)?{_AMOUNT}(?P<k>k\b)?(?: ?元)?",
         _amount,
     ),
     (
@@ -194,6 +198,11 @@ _RULES: list[tuple[str, Callable[[re.Match[str]], Figure | None]]] = [
 ]
 _COMPILED = [(re.compile(pattern, re.IGNORECASE | re.ASCII), read) for pattern, read in _RULES]
 _RANGE = re.compile(_TO)
+# A hyphen is a sign only where it joins nothing. After another figure it makes a range or a difference.
+_SIGN = re.compile(
+    r"(?i)(?<!\0)(?<!\0 )(?:(?:(?<![\w%)*/-])|(?<=[为是至到度温额约]))-"
+    r"|(?:零下|(?<![自担肩背辜抱胜欺正])负) ?|(?<=\b(?:is|at|to|of) )minus )$"
+)
 _MAY_HOLD_ONE = re.compile(
     rf"[\d@半]|://|{numerals.CHINESE}|\b(?:{numerals.ENGLISH}|noon|mid|half|within an?|takes? an?)", re.IGNORECASE
 )
@@ -213,7 +222,7 @@ def figures(text: str) -> list[Figure]:
                 blanked[figure.start : figure.end] = "\0" * (figure.end - figure.start)
             rest = "".join(blanked)
         found += taken
-    found.sort(key=lambda figure: figure.start)
+    found = [_with_sign(figure, rest) for figure in sorted(found, key=lambda figure: figure.start)]
     for index, (first, second) in enumerate(pairwise(list(found))):
         if first.kind == "number" and _RANGE.fullmatch(rest, first.end, second.start):
             found[index] = _start_of_range(first, second)
@@ -221,6 +230,12 @@ def figures(text: str) -> list[Figure]:
             day = (*first.value[:2], int(second.written or 0))
             found[index + 1] = Figure(second.start, second.end, "date", day) if second.written else second
     return found
+
+
+def _with_sign(figure: Figure, rest: str) -> Figure:
+    """`rest` is the text, with its figures blanked."""
+    sign = _SIGN.search(rest, max(0, figure.start - 6), figure.start) if figure.written else None
+    return replace(figure.negated(), start=sign.start()) if sign else figure
 
 
 def _start_of_range(first: Figure, second: Figure) -> Figure:

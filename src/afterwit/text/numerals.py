@@ -14,7 +14,10 @@ _PLACES = {"十": 10, "百": 100, "千": 1000}
 SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "万": 1e4, "亿": 1e8}
 
 _WORD = "|".join(sorted(_ENGLISH, key=len, reverse=True))
-DIGITS = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d+)?|\d{1,30}(?:\.\d+)?"
+# A comma before one or two digits is a decimal one, unless it is in a list such as "1,2 and 3" or a row of CSV.
+_WITH_COMMA = r"(?:\d{1,3}(?:\.\d{3}){1,6}|\d{1,30}),\d\d?"
+_DECIMAL_COMMA = rf"(?<!,){_WITH_COMMA}(?!\d|,\S|,? (?:and|or) \d+(?![,\d]))"
+DIGITS = rf"\d{{1,3}}(?:,\d{{3}}){{1,6}}(?!\d)(?:\.\d+)?|{_DECIMAL_COMMA}|\d{{1,30}}(?:\.\d+)?"
 ENGLISH = rf"(?:{_WORD})(?:[ -](?:{_WORD}|hundred(?: and)?|thousand)(?![a-z])){{0,6}}"
 CHINESE = "[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,15}"
 
@@ -22,8 +25,15 @@ CHINESE = "[零〇一二两三四五六七八九十][零〇一二两三四五六
 def value(text: str) -> float:
     """The value of a match of `DIGITS`, `ENGLISH` or `CHINESE`."""
     if text[0].isdecimal():
-        return float(text.replace(",", ""))
+        return float(with_point(text))
     return _chinese(text) if text[0] in _DIGITS or text[0] in _PLACES else _english(text.lower())
+
+
+def with_point(digits: str) -> str:
+    """With a decimal point, and nothing between the thousands."""
+    if re.fullmatch(_WITH_COMMA, digits):
+        return digits.replace(".", "").replace(",", ".")
+    return digits.replace(",", "")
 
 
 def _english(text: str) -> float:

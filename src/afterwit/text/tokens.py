@@ -3,11 +3,12 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import Stemmer
 
-from afterwit.text.unicode import HAN, han_count
+from afterwit.text.unicode import HAN, han_count, plain
 
 _DENSE = f"{HAN}\u3040-\u30ff\uac00-\ud7af"  # scripts with no spaces between words
 _LETTER = rf"[^\W_{_DENSE}]"
@@ -46,6 +47,18 @@ def terms(text: str, *, characters: bool = False) -> list[str]:
     for dense, word in _TOKEN.findall(_STOP_PHRASES.sub(" ", folded)):
         found += _bigrams(dense, characters) if dense else _word(word[:_LONGEST])
     return found
+
+
+def placed_terms(text: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each content word or Chinese character: where it starts and ends, and the terms that it is a part of."""
+    for match in _TOKEN.finditer(plain(text)):
+        if run := match[1]:
+            for place, character in enumerate(run):
+                if character not in _STOP_CHARACTERS:
+                    pairs = _bigrams(run[max(0, place - 1) : place + 2], False)
+                    yield match.start() + place, match.start() + place + 1, pairs or [character]
+        elif own := _word(match[2].casefold()[:_LONGEST]):
+            yield *match.span(), own
 
 
 def _bigrams(run: str, characters: bool) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Unit(NamedTuple):
     kind: str
     size: float = 1
-    currency: str = ""
+    currency: str = ""  # or another scale that no factor converts
 
 
 _DAY = 86_400
@@ -17,7 +17,7 @@ _NAMES = {
     Unit("duration", 60): "minutes?|mins?|分钟",
     Unit("duration", 3600): "hours?|hrs?|h|个?小时|个?钟头",
     Unit("duration", _DAY): "(?:(?:business|working|calendar)[ -])?days?|nights?|个?(?:工作日|自然日)|天|日|晚",
-    Unit("duration", 7 * _DAY): "weeks?|个?(?:星期|礼拜)|周",
+    Unit("duration", 7 * _DAY): "weeks?|个?(?:星期|礼拜)|周(?!岁)",
     Unit("duration", 30 * _DAY): "months?|个月",
     Unit("duration", 365 * _DAY): "years?|yrs?|年|周?岁",
     Unit("percent"): "%|per ?cent",
@@ -48,7 +48,9 @@ _NAMES = {
     Unit("data", 1e12): "tb",
     Unit("speed", 1e6): "mbps",
     Unit("speed", 1e9): "gbps",
-    Unit("degrees"): "°[cf]?|℃|degrees?|摄氏度|度",
+    Unit("degrees", 1, "C"): "° ?c|℃|degrees? celsius|摄氏度",
+    Unit("degrees", 1, "F"): "° ?f|℉|degrees? fahrenheit|华氏度",
+    Unit("degrees"): "°|degrees?|度",
 }
 _PATTERNS = {unit: re.compile(names, re.IGNORECASE) for unit, names in _NAMES.items()}
 

@@ -150,7 +150,7 @@ def _name_runs(runs: list[Run]) -> None:
     seen: Counter[str] = Counter()
     contents: dict[str, str] = {}
     for run in runs:
-        content = digest(run.trace.model_dump(mode="json", exclude_defaults=True))
+        content = digest(run.trace._essence().model_dump(mode="json", exclude_defaults=True))
         if not run.trace.id:
             seen[content] += 1
             run.trace.id = digest(content, seen[content])[:12]

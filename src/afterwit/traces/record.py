@@ -1,6 +1,7 @@
 """One run of the app."""
 
 import json
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from afterwit import limits
 from afterwit.records import Input, Name, Time, as_text
+from afterwit.text import reasoning
 from afterwit.text.unicode import clean
 
 Kind = Literal["llm", "tool", "retrieval", "user", "other"]
@@ -15,6 +17,15 @@ Rating = Literal["like", "dislike"]
 
 ROLES = {"human": "user", "customer": "user", "ai": "assistant", "bot": "assistant", "model": "assistant"}
 ROLES |= {"gpt": "assistant", "developer": "system", "function": "tool"}
+REASONING = "reasoning"  # the name of the step that holds a model's thoughts
+_MORE = "\n\t"  # between a passage and its record's other fields
+_TEXT_KEYS = ("content", "page_content", "text")
+_BOOKKEEPING = re.compile(
+    r"(?i)_\w*|id|(?:(?:relevance|similarity|rerank|search|vector|keyword)_)?score|similarity|embeddings?|vector"
+    r"|(?:segment|chunk|node|doc|dataset|data_source)_\w+|(?:start|end)_(?:index|char\w*)|(?:hit|word)_count"
+    r"|retriever_from|\w*_?hash"
+)
+_OPAQUE = re.compile(r"[0-9a-f-]{32,}")
 
 
 def text_of(content: Any) -> str:
@@ -39,13 +50,30 @@ def _passages(value: Any) -> list[str]:
     value = _structured(value)
     if isinstance(value, list) and not all(isinstance(item, str | dict) for item in value):
         value = [value]
-    texts = [
-        next((item[key] for key in ("content", "page_content", "text") if isinstance(item.get(key), str)), item)
-        if isinstance(item, dict)
-        else item
-        for item in (value if isinstance(value, list) else [value])
-    ]
-    return [text for text in map(as_text, texts) if text.strip()]
+    texts = (_passage(item) for item in (value if isinstance(value, list) else [value]))
+    return [text for text in texts if text.strip()]
+
+
+def _passage(item: Any) -> str:
+    """A record's text, and on a line below it whatever else the record says: a title, a link, a price."""
+    key = next((key for key in _TEXT_KEYS if isinstance(item.get(key), str)), None) if isinstance(item, dict) else None
+    if not key:
+        return as_text(item)
+    rest = _informative({name: value for name, value in item.items() if name != key})
+    return f"{item[key]}{_MORE}{as_text(rest)}" if rest and item[key].strip() else str(item[key])
+
+
+def _informative(record: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+    """Without what a retriever adds for its own use: scores, ranks, vectors and opaque ids."""
+    kept = {}
+    for name, value in record.items():
+        if isinstance(value, dict) and depth < 5:
+            value = _informative(value, depth + 1)
+        is_opaque = isinstance(value, str) and _OPAQUE.fullmatch(value)
+        is_place = name in ("position", "rank") and isinstance(value, int)
+        if value not in (None, "", {}, []) and not (is_opaque or is_place) and not _BOOKKEEPING.fullmatch(str(name)):
+            kept[name] = value
+    return kept
 
 
 def _messages(value: Any) -> Any:
@@ -56,7 +84,7 @@ def _messages(value: Any) -> Any:
         pairs = (("user", "query"), ("assistant", "answer"))
         return [
             message
-            for each in value
+            for each in with_tool_names(value)
             for message in (
                 [{"role": role, "content": each[key]} for role, key in pairs if each.get(key)]
                 if isinstance(each, dict) and "role" not in each and "query" in each
@@ -64,6 +92,21 @@ def _messages(value: Any) -> Any:
             )
         ]
     return value
+
+
+def with_tool_names(messages: list[Any]) -> list[Any]:
+    """A tool's message gets the name of the call that it answers, as OpenAI's format links them."""
+    lists = (each.get("tool_calls") for each in messages if isinstance(each, dict))
+    calls = [call for some in lists if isinstance(some, list) for call in some if isinstance(call, dict)]
+    names = {
+        str(call.get("id")): call["function"].get("name") for call in calls if isinstance(call.get("function"), dict)
+    }
+    return [
+        each | {"name": name}
+        if isinstance(each, dict) and (name := names.get(str(each.get("tool_call_id", ""))))
+        else each
+        for each in messages
+    ]
 
 
 def _role(value: Any) -> Any:
@@ -92,6 +135,7 @@ MaybeName = Annotated[Name | None, BeforeValidator(_blank_is_none)]
 class Message(Input):
     role: Annotated[str, BeforeValidator(_role)]
     content: Text = ""
+    name: Text = Field("", exclude_if=lambda name: not name)  # of the tool, in a tool's message
 
 
 History = Annotated[list[Message], BeforeValidator(_messages)]
@@ -132,6 +176,15 @@ class Trace(Input):
     metadata: dict[str, Data] = {}
 
     @model_validator(mode="after")
+    def _set_reasoning_apart(self) -> Self:
+        thoughts, answer = reasoning.split(self.output)
+        if thoughts:
+            is_kept = any(isinstance(step.output, str) and thoughts in step.output for step in self.steps)
+            self.steps = self.steps if is_kept else [*self.steps, Step(id=REASONING, name=REASONING, output=thoughts)]
+            self.output = answer
+        return self
+
+    @model_validator(mode="after")
     def _name_steps(self) -> Self:
         """A finding cites its step by id, so each needs one of its own."""
         taken: set[str] = set()
@@ -140,6 +193,18 @@ class Trace(Input):
             step.id = name if name not in taken else f"{name}#{index}"
             taken.add(step.id)
         return self
+
+    def _essence(self) -> Self:
+        """What names a run that has no id. It is what Afterwit 0.1.0 read of it, so that no log is stored twice."""
+        thoughts = [each for each in self.steps[-1:] if each.id == each.name == REASONING]
+        return self.model_copy(
+            update={
+                "context": [each.rpartition(_MORE + "{")[0] or each for each in self.context],
+                "history": [Message(role=each.role, content=each.content) for each in self.history],
+                "output": "".join(as_text(each.output) for each in thoughts) + self.output,
+                "steps": self.steps[: len(self.steps) - len(thoughts)],
+            }
+        )
 
 
 class GuidanceQuery(Input):

@@ -12,10 +12,11 @@ from afterwit.bank import Bank
 from afterwit.bank.loop import guide
 from afterwit.gate.result import GateResult
 from afterwit.records import Input, as_text, digest, new_id
+from afterwit.text import reasoning
 from afterwit.text.unicode import clean, language
 from afterwit.traces import storage
 from afterwit.traces.messages import from_messages
-from afterwit.traces.record import GuidanceQuery, MaybeName, Message, Passages, text_of
+from afterwit.traces.record import GuidanceQuery, MaybeName, Message, Passages, text_of, with_tool_names
 
 log = logging.getLogger("afterwit")
 
@@ -146,15 +147,16 @@ class Turn:
         """Only whole prose. A program reads tool calls and structured output."""
         format = self.request.get("response_format")
         structured = isinstance(format, dict) and format.get("type") != "text"
-        looks_so = reply.content.lstrip().startswith(("{", "[{", '["', "```json"))
-        return self.is_chat and bool(reply.content.strip()) and not (reply.calls or structured or looks_so)
+        answer = reasoning.split(reply.content)[1].strip()
+        looks_so = answer.startswith(("{", "[{", '["', "```json"))
+        return self.is_chat and bool(answer) and not (reply.calls or structured or looks_so)
 
     def gate(self, reply: Reply) -> GateResult | None:
         if not self.may_rewrite(reply):
             return None
         results = [
-            Message(role="tool", content=text_of(each.get("content"))).model_dump()
-            for each in self._since
+            Message(role="tool", content=text_of(each.get("content")), name=as_text(each.get("name"))).model_dump()
+            for each in with_tool_names(self._since)
             if each["role"] in ("tool", "function")
         ]
         known: dict[str, Any] = {
@@ -171,7 +173,9 @@ class Turn:
         """For a draft that the user has already seen."""
         if not result or result.shadow:
             return ""
-        wrong = result.status == "flagged" and any(span.kind == "contradicted" for span in result.spans)
+        kinds = {span.kind for span in result.spans}
+        # A broken rule is certain too, and says nothing of how sure the contradiction is.
+        wrong = result.status == "flagged" and result.certain and "contradicted" in kinds and "policy" not in kinds
         text = result.answer if result.answer != reply.content else result.reason if wrong else ""
         # A reason may quote the system prompt, which is not for the user's eyes.
         if wrong and result.answer == reply.content and any(span.source == "system_prompt" for span in result.spans):

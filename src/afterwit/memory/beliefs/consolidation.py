@@ -1,6 +1,7 @@
-"""Makes statements of new facts, and derives again the observations that they touch. It calls no model.
+"""Makes statements of new facts, and derives again the observations that they touch.
 
-Related statements are found by key, so a fact costs the same in a bank of any size.
+Statements in the same words are found by key, so a fact costs the same in a bank of any size. A job of its own then
+has the judge compare each new one with its nearest few.
 """
 
 from collections import Counter
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from afterwit.context import Context
 from afterwit.memory import retain
-from afterwit.memory.beliefs import statements
+from afterwit.memory.beliefs import judging, statements, upgrading
 from afterwit.memory.beliefs.statements import Statement
 from afterwit.memory.beliefs.timeline import Belief, Timeline, independent
 from afterwit.memory.facts import Row
@@ -23,7 +24,7 @@ from afterwit.store.provenance import chunks
 from afterwit.store.schema import links, observations, subjects
 from afterwit.text import dialogue
 
-_BATCH = 200
+_BATCH, _COMPARED = 200, 50
 _LATEST = 200  # statements on one subject; older ones keep the observations that they have
 _SHARING = select(subjects.c.statement).where(subjects.c.key == bindparam("key"))
 _SHARING = _SHARING.order_by(subjects.c.time.desc(), subjects.c.statement.desc()).limit(_LATEST)
@@ -60,6 +61,7 @@ def run(ctx: Context, job: Job) -> None:
             }
             rows = [row for row in rows if (row["id"], row["version"]) in now]
             counts["facts"] = len(rows)
+            upgrading.ensure(ctx, conn)
             new = _admit(ctx, conn, rows, made)
             derive(
                 ctx,
@@ -71,6 +73,28 @@ def run(ctx: Context, job: Job) -> None:
             watching.notice(ctx, conn, [row["owners"] for row in rows] if rows and not blank else [[]])
         if len(made) < _BATCH and len(blank) < _BATCH:
             return
+
+
+def queue_comparing(ctx: Context, conn: Connection, new: Sequence[Statement]) -> None:
+    for some in chunks([each.id for each in new], _COMPARED):
+        ctx.enqueue(conn, "compare", priority=1, statements=list(some))
+
+
+def compare(ctx: Context, job: Job) -> None:
+    with ctx.read() as conn:
+        new = statements.load(ctx, conn, "id", job.payload["statements"])
+    found = judging.links(ctx, new)
+    with job.commit() as conn:
+        # Either may have been erased meanwhile.
+        named = [number for pair in found for number in pair]
+        left = {each.id: each for each in statements.load(ctx, conn, "id", set(named))}
+        for pair, kind in found.items():
+            statements.link(ctx, conn, [pair] * (left.keys() >= set(pair)), kind, "judge")
+        if left:
+            derive(ctx, conn, left)
+            watching.notice(ctx, conn, [each.fact["owners"] for each in left.values()])
+        if retain.extracts(ctx):
+            ctx.enqueue(conn, "reconcile", delay=2)
 
 
 def _admit(ctx: Context, conn: Connection, rows: list[Row], made: dict[int, list[Statement]]) -> list[int]:
@@ -96,7 +120,9 @@ def _admit(ctx: Context, conn: Connection, rows: list[Row], made: dict[int, list
     )
     new = [each for row in rows for each in made[row["id"]] if each.is_ruling or not spoken_for(each)]
     statements.add(ctx, conn, new, judged=not retain.extracts(ctx))
-    if new and retain.extracts(ctx):
+    if new and ctx.judge.source != "off":
+        queue_comparing(ctx, conn, new)
+    elif new and retain.extracts(ctx):
         ctx.enqueue(conn, "reconcile", delay=2)
     return [each.id for each in new]
 
@@ -122,6 +148,7 @@ def _drop_echoes(ctx: Context, conn: Connection, turns: list[Row]) -> None:
 
 def derive(ctx: Context, conn: Connection, seeds: Iterable[int], blank: Sequence[int] = ()) -> None:
     """Work out afresh every observation that these statements could bear on. `blank` ones have lost a source."""
+    upgrading.ensure(ctx, conn)
     known, keys, linked = _gather(ctx, conn, set(seeds))
     timeline = Timeline(keys, linked)
     lines = [(min(each.id for each in part), timeline.beliefs(part)) for part in _parts(known, keys, linked)]

@@ -15,8 +15,7 @@ from afterwit.memory.search import Hit
 from afterwit.store import schema
 from afterwit.store.index import Mask, Snapshot
 from afterwit.store.provenance import chunks
-from afterwit.text import propositions
-from afterwit.text.propositions import words
+from afterwit.text import lexicon, propositions
 from afterwit.text.tokens import terms
 
 _said, _held = schema.statements.c, schema.observations.c
@@ -190,14 +189,14 @@ def overruled(fact: Fact, among: Sequence[Fact]) -> bool:
     owners = [each for each in among if each.authority == "owner"]
     said = impersonal(fact) if owners else []
     theirs = [propositions.read(each) for other in owners for each in _sentences(other)] if said else []
-    mine = [propositions.read(words.SECOND_PERSON.sub("", each)) for each in said]
+    mine = [propositions.read(lexicon.SECOND_PERSON.sub("", each)) for each in said]
     return any(propositions.relate(one, other) == "changed" for one in mine for other in theirs)
 
 
 def impersonal(fact: Fact) -> list[str]:
     """What a user says that is not about that user."""
     said = _sentences(fact) if fact.authority == "user" else []
-    return [each for each in said if not words.FIRST_PERSON.search(each)]
+    return [each for each in said if not lexicon.SPEAKER.search(each)]
 
 
 def _sentences(fact: Fact) -> list[str]:

@@ -7,26 +7,21 @@ from collections import Counter
 from itertools import groupby
 from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import select, update
 
 from afterwit.context import Context
-from afterwit.memory import filters, search
-from afterwit.memory.beliefs import consolidation, statements
+from afterwit.memory.beliefs import consolidation, neighbours, statements
 from afterwit.memory.beliefs.statements import Statement
 from afterwit.memory.mental import watching
-from afterwit.memory.search import Search
 from afterwit.models.chat import LLMFailed
-from afterwit.store import index, postings, schema
+from afterwit.store import schema
 from afterwit.store.jobs import Failed, Job, Later
 from afterwit.templates import from_data, render
 from afterwit.text import propositions
-from afterwit.text.tokens import terms
 from afterwit.text.unicode import locate
 
-_BATCH, _NEIGHBOURS, _FACTS = 8, 5, 12
-_NEAR = 0.5  # the cosine at which facts with no word in common are still shown
+_BATCH, _NEIGHBOURS = 8, 5
 _table = schema.statements.c
 
 
@@ -52,7 +47,7 @@ def run(ctx: Context, job: Job) -> None:
             break
         after = ids[-1]
         for _, same in groupby(found, lambda each: each.scope):  # two users' words never share a call
-            groups = [(each, _neighbours(ctx, each)) for each in same]
+            groups = [(each, neighbours.of(ctx, each)[:_NEIGHBOURS]) for each in same]
             asked = [group for group in groups if group[1]]
             _store(ctx, job, [group for group in groups if not group[1]], [])
             for start in range(0, len(asked), _BATCH):
@@ -65,35 +60,6 @@ def run(ctx: Context, job: Job) -> None:
                     _store(ctx, job, [(each, []) for each, _ in asked[start : start + _BATCH]], [], failed=True)
     if failures:
         raise Failed(f"{failures[0]} Those statements were consolidated by rules alone.")
-
-
-def _neighbours(ctx: Context, statement: Statement) -> list[Statement]:
-    """Earlier statements for the same audience, one for each observation that the rules left unrelated."""
-    sought = Search(statement.wording, "low")
-    sought.encode(ctx, ctx.encoder.get())
-    snapshot, owners = index.current(ctx.db, ctx.bank, sought.model), statement.fact["owners"]
-    with ctx.read() as conn:
-        audience = (
-            filters.holding(conn, snapshot, [postings.OWNER + each for each in owners])
-            if owners
-            else ~snapshot["private"]
-        )
-        allowed = audience & filters.tagged(
-            ctx, conn, snapshot, filters.Tagged(tags=statement.tags, tags_match="all_strict")
-        )
-        found = search.find(ctx, conn, snapshot, allowed, sought)
-        found.take(np.arange(min(_FACTS, len(found.slots))))
-        hits = {hit.row: hit for hit in search.hits(conn, found, sought)}
-        candidates = statements.load(ctx, conn, "fact", hits)
-    own = set(terms(statement.text))
-    near: dict[int | None, Statement] = {}
-    for each in sorted(candidates, key=lambda each: (-len(own.intersection(terms(each.text))), -each.id)):
-        scores = hits[each.fact["id"]].fact.scores
-        alike = own.intersection(terms(each.text)) or (scores and (scores.semantic or 0) >= _NEAR)
-        apart = each.observation != statement.observation and each.fact["id"] != statement.fact["id"]
-        if alike and apart and each.id < statement.id and each.scope == statement.scope and not statement.relate(each):
-            near.setdefault(each.observation, each)
-    return list(near.values())[:_NEIGHBOURS]
 
 
 Groups = list[tuple[Statement, list[Statement]]]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,17 +16,15 @@ from afterwit.memory.facts import CONVERSATION_TAG, Row
 from afterwit.memory.splitting import asking
 from afterwit.records import digest
 from afterwit.store import provenance, schema
-from afterwit.text import dialogue, entities, propositions
-from afterwit.text.propositions import Proposition, Relation, words
+from afterwit.text import dialogue, entities, lexicon, propositions
+from afterwit.text.propositions import Proposition, Relation
 from afterwit.text.sentences import sentences
 
 EVER = datetime(1, 1, 2, tzinfo=UTC)
 BLANK = "…"  # in a ruling's context, where the disputed value stood
 
-_PREDICATES = frozenset({"open", "close", "start", "end", "checkin", "checkout", *"开关门始结束", *words.MEASURES})
 _EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19|20)\d\d(?!\d)年?")
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
-_CLAIMS_OUR_RULE = words.either(r"your|i (?:heard|read|was told)|told me", "[你您]们?的|[你您]们|听说|据说")
 _FACT = (
     *("id", "name", "document", "text", "context", "section", "speaker", "role", "authority", "owners", "tags"),
     *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at"),
@@ -75,13 +72,18 @@ class Statement:
         return self.text if propositions.read(self.text).subject else topic.replace(BLANK, self.text.rstrip(".。"))
 
     @cached_property
+    def claim(self) -> str:
+        """What it says, without from when."""
+        return self._filled if self._filled and self._filled != self.text else self.onset[0]
+
+    @cached_property
     def proposition(self) -> Proposition:
-        return propositions.read(self._filled if self._filled and self._filled != self.text else self.onset[0])
+        return propositions.read(self.claim)
 
     @cached_property
     def is_bare(self) -> bool:
         """Whether it names nothing: "Open from 7" is about whatever it stands under."""
-        return self.proposition.subject <= _PREDICATES and not self.proposition.names
+        return self.proposition.is_bare
 
     @property
     def wording(self) -> str:
@@ -95,7 +97,7 @@ class Statement:
     @cached_property
     def _voice(self) -> str | None:
         """Whom its "I" and "you" depend on, where that is not simply the user whose fact it is."""
-        personal = words.FIRST_PERSON.search(self.text) or words.SECOND_PERSON.search(self.text)
+        personal = lexicon.SPEAKER.search(self.text) or lexicon.SECOND_PERSON.search(self.text)
         return (
             self.fact["speaker"]
             if personal and self.fact["speaker"] and self.fact["speaker"].lower() != self.fact["role"]
@@ -112,22 +114,32 @@ class Statement:
         """Statements with different audiences, tags or voices never meet."""
         return digest(self.fact["owners"], self.tags, self._voice)
 
+    @cached_property
+    def stands_alone(self) -> bool:
+        follows = self.start or self.fact["start"]  # other words, which may have named its subject
+        return not (lexicon.LEANS_ON_CONTEXT.match(self.text) or (self.is_bare and follows and not self._about))
+
+    @property
+    def _about(self) -> str | None:
+        about: str | None = self.fact["section"] or self.fact["context"]
+        return about
+
+    @cached_property
+    def _occasion(self) -> tuple[object, ...]:
+        """The heading that it needs, the day that its "today" is, and the dates of what it says took place."""
+        said, when = self.proposition, self.fact["said_at"]
+        day = when and lexicon.OF_THE_DAY.search(self.onset[0]) and when.astimezone(self.zone).date()
+        dates = [each.figure.value for each in said.values if each.is_calendar and said.past and not said.changes]
+        return self.is_bare and self._about, day or None, dates
+
     def keys(self, bank: int, scope: str | None = None) -> set[int]:
         """Two statements that the rules could relate share one of these."""
-        said, about = self.proposition, self.fact["section"] or self.fact["context"]
-        follows = self.start or self.fact["start"]  # other words, which may have named its subject
-        if words.LEANS_ON_CONTEXT.match(self.text) or (self.is_bare and follows and not about):
+        if not self.stands_alone:
             return set()
-        day = (
-            self.fact["said_at"]
-            and words.OF_THE_DAY.search(self.onset[0])
-            and self.fact["said_at"].astimezone(self.zone).date()
-        )
-        dates = [each.figure.value for each in said.values if each.is_calendar and said.past and not said.changes]
-        fixed = (bank, scope or self.scope, sorted(said.names), self.is_bare and about, day or None, dates)
-        spare = sorted(said.spare & said.subject)[:3] if said.values else []
-        left_out = (set(some) for size in range(len(spare) + 1) for some in combinations(spare, size))
-        return {int(digest(fixed, sorted(said.subject - some))[:15], 16) for some in left_out}
+        said = self.proposition
+        fixed = (bank, scope or self.scope, sorted(said.names), *self._occasion)
+        # Below zero, which tells it from a key of format 1.
+        return {-1 - int(digest(fixed, sorted(said.subject))[:15], 16)}
 
     @cached_property
     def _headings(self) -> frozenset[str]:
@@ -138,15 +150,23 @@ class Statement:
     def _context_names(self) -> frozenset[str]:
         return frozenset(map(entities.key, entities.entities(f"on {_EDITION.sub('', self.fact['context'] or '')}")))
 
-    def relate(self, other: "Statement") -> Relation | None:
-        """By rules, for two that share a key."""
+    def may_meet(self, other: "Statement") -> bool:
+        """Whether their settings let them be about one thing, whatever their words."""
         if self._headings and other._headings and self._headings != other._headings:
-            return None
+            return False
         if self._context_names and other._context_names and self._context_names.isdisjoint(other._context_names):
-            return None
-        found = propositions.relate(self.proposition, other.proposition)
-        listed = self.fact["id"] == other.fact["id"] and not (self.proposition.changes or other.proposition.changes)
-        return None if found == "changed" and listed and self.time == other.time else found
+            return False
+        return self.stands_alone and other.stands_alone and self._occasion == other._occasion
+
+    def is_listed_with(self, other: "Statement") -> bool:
+        """Two values in one breath are a list, unless one is said to replace the other."""
+        cued = self.proposition.changes or other.proposition.changes
+        return self.fact["id"] == other.fact["id"] and self.time == other.time and not cued
+
+    def relate(self, other: "Statement") -> Relation | None:
+        """By rules."""
+        found = propositions.relate(self.proposition, other.proposition) if self.may_meet(other) else None
+        return None if found == "changed" and self.is_listed_with(other) else found
 
 
 def spans(fact: Row) -> Iterator[tuple[int, int]]:
@@ -178,18 +198,18 @@ def _claims(statement: Statement) -> bool:
         return True
     if asking(text) == 2 or not any(each.isalnum() for each in text) or dialogue.says_nothing(text):
         return False
-    if fact["authority"] == "user" and _CLAIMS_OUR_RULE.search(text):
+    if fact["authority"] == "user" and lexicon.CLAIMS_OUR_RULE.search(text):
         return False
     if not fact["position"] or fact["passage"]:
         return True
     # Much of a conversation is reaction: "That's great!", "You must be proud."
-    if words.LEANS_ON_CONTEXT.match(text) or not (said := statement.proposition).subject:
+    if lexicon.LEANS_ON_CONTEXT.match(text) or not (said := statement.proposition).subject:
         return False
     return bool(
         said.values
         or said.names
-        or not (text.endswith(("!", "！")) or words.SECOND_PERSON.search(text))
-        or words.FIRST_PERSON.match(text)
+        or not (text.endswith(("!", "！")) or lexicon.SECOND_PERSON.search(text))
+        or lexicon.SPEAKER.match(text)
     )
 
 
@@ -213,18 +233,11 @@ def add(ctx: Context, conn: Connection, new: Sequence[Statement], *, judged: boo
     }
     for each in new:
         each.id = ids[each.fact["id"], each.start]
-    _index(ctx, conn, new)
+    index(ctx, conn, new)
     provenance.note(ctx.db, conn, ctx.bank, table, [(each.id, (schema.facts, each.fact["id"])) for each in new])
 
 
-def index_all(ctx: Context, conn: Connection) -> None:
-    """For a bank that has just been imported. A key has its bank's number in it."""
-    own = select(schema.statements.c.id).where(schema.statements.c.bank == ctx.bank)
-    for some in provenance.chunks(conn.scalars(own).all()):
-        _index(ctx, conn, load(ctx, conn, "id", some))
-
-
-def _index(ctx: Context, conn: Connection, new: Sequence[Statement]) -> None:
+def index(ctx: Context, conn: Connection, new: Sequence[Statement]) -> None:
     keys = [
         {"key": key, "time": int((each.time or EVER).timestamp()), "statement": each.id}
         for each in new

@@ -81,7 +81,7 @@ def independent(statements: Iterable[Statement]) -> list[Statement]:
 
 
 class Timeline:
-    """`keys` are each statement's, and `links` what an LLM or the owner has said of pairs, both by their ids."""
+    """`keys` are each statement's, and `links` what a model or the owner has said of pairs, both by their ids."""
 
     def __init__(self, keys: Mapping[int, set[int]], links: Mapping[int, Mapping[int, str]]) -> None:
         self._keys, self._links = keys, links

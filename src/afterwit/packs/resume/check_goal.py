@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from afterwit.errors import Unreadable
-from afterwit.gate.language import either
 from afterwit.packs.pack import Changes, Choice, Fix, Problem, Scan
 from afterwit.packs.resume import names
 from afterwit.packs.resume.entries import entries
 from afterwit.packs.resume.wording import say
+from afterwit.text.lexicon import either
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import language, plain, shorten
 

@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any
 
 from afterwit.errors import Unreadable
-from afterwit.gate.language import either
 from afterwit.packs.deriving import strings
 from afterwit.packs.pack import Changes, Choice, Problem, Scan
 from afterwit.packs.resume import months, names
@@ -16,6 +15,7 @@ from afterwit.packs.resume.months import Span
 from afterwit.packs.resume.wording import say
 from afterwit.records import as_text
 from afterwit.text.figures import squash
+from afterwit.text.lexicon import either
 from afterwit.text.unicode import shorten
 
 _PART_TIME = either(

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from afterwit.errors import Unreadable
-from afterwit.gate.language import either
 from afterwit.packs.pack import Changes, Choice, Document, Fix, Problem, Scan
 from afterwit.packs.resume import claims
 from afterwit.packs.resume.check_history import TIME_OFF, total_months
 from afterwit.packs.resume.entries import entries
 from afterwit.packs.resume.wording import say
 from afterwit.text import numerals
+from afterwit.text.lexicon import either
 from afterwit.text.replies import means_drop
 from afterwit.text.sentences import sentences
 from afterwit.text.tokens import terms

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from afterwit.gate.language import either
 from afterwit.text import numerals
+from afterwit.text.lexicon import either
 from afterwit.text.unicode import plain
 
 NUMBER = rf"\d\d?(?:\.\d)?|{numerals.ENGLISH}|[一二两兩三四五六七八九十]{{1,3}}"

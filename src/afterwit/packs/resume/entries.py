@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from afterwit.errors import Unreadable
-from afterwit.gate.language import either
 from afterwit.packs.pack import Changes, Scan
 from afterwit.packs.resume import months
 from afterwit.packs.resume.months import Span
 from afterwit.packs.resume.wording import say
+from afterwit.text.lexicon import either
 from afterwit.text.unicode import plain, shorten
 
 DATED = ("work", "education", "projects", "volunteer", "awards", "certificates", "publications")

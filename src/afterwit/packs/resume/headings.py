@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from afterwit.gate.language import either
 from afterwit.packs.resume import layout, months, names
 from afterwit.packs.resume.layout import Line
+from afterwit.text.lexicon import either
 from afterwit.text.unicode import plain
 
 # Each section's usual headings, in English and Chinese. Other words may stand before the English ones.

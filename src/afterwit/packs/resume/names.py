@@ -2,8 +2,8 @@
 
 import re
 
-from afterwit.gate.language import either
 from afterwit.text.figures import squash
+from afterwit.text.lexicon import either
 from afterwit.text.unicode import han_count, plain
 
 _LABELS = {

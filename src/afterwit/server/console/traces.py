@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import Response
 
 from afterwit.records import as_text
-from afterwit.review import rubric, wording
+from afterwit.review import batch, rubric, wording
 from afterwit.review.result import Reviewed
 from afterwit.review.timeline import Event, Timeline
 from afterwit.server.console.display import Mark
@@ -32,6 +32,13 @@ def traces(v: Visit) -> Response:
     types = sorted(wording.types() | set(rubric.dimensions(v.config, handoffs=True)))
     narrowed = bool(v.get("q")) or any(each not in (None, "") for each in asked.values())
     return v.show("traces", page=v.bank.traces(v.get("q"), **asked, **v.paged), types=types, narrowed=narrowed)
+
+
+@traces.action
+def again(v: Visit) -> Done:
+    v.wit._caller.require("reviewer")
+    batch.stored(v.bank._context())
+    return Done("again")
 
 
 @dataclass

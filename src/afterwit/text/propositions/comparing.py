@@ -3,6 +3,7 @@
 from difflib import SequenceMatcher
 from typing import Literal
 
+from afterwit.text import lexicon
 from afterwit.text.propositions.reading import SLOT, Proposition, Value
 
 Relation = Literal["same", "changed"]
@@ -10,11 +11,9 @@ Relation = Literal["same", "changed"]
 
 def relate(a: Proposition, b: Proposition) -> Relation | None:
     """It is symmetric, so that the order in which statements arrive cannot matter."""
-    if a.names != b.names or not _one_subject(a, b) or _at_odds(a, b) or _swapped(a, b):
+    if a.names != b.names or a.subject != b.subject or not (a.subject or a.names) or _at_odds(a, b) or _swapped(a, b):
         return None
     mine, theirs = _unmatched(a, b), _unmatched(b, a)
-    if a.subject != b.subject and _may_narrow(a, b, bool(mine or theirs)):
-        return None
     if not mine and not theirs:
         return "same" if a.negated == b.negated else None if a.adds or b.adds else "changed"
     cued = a.changes or b.changes
@@ -25,31 +24,14 @@ def relate(a: Proposition, b: Proposition) -> Relation | None:
     if any(each.is_calendar for each in mine):
         # "The Monday class is at 7" and "The Tuesday class is at 7" are two classes.
         alone = all(each.is_calendar and not each.leads for each in (*a.values, *b.values))
-        offered = "can" in a.families["mood"] | b.families["mood"]  # on one day, and on another too
+        offered = any(map(lexicon.OFFERED.fullmatch, a.subject))  # on one day, and on another too
         return "changed" if cued or (alone and not offered and not a.past and not b.past) else None
     is_range = len(mine) == len(a.values) == 2 and all(_is_range(each) for each in (a, b))
     return "changed" if len(mine) == 1 or is_range else None
 
 
-def _one_subject(a: Proposition, b: Proposition) -> bool:
-    if a.subject == b.subject:
-        return bool(a.subject or a.names)
-    short, long = sorted((a, b), key=lambda each: len(each.subject))
-    extra = long.subject - short.subject
-    return short.subject < long.subject and extra <= long.spare and bool(a.values) and len(short.subject) > len(extra)
-
-
-def _may_narrow(a: Proposition, b: Proposition, differ: bool) -> bool:
-    """Chinese has no endings to tell a spare verb from 老人 in "老人每位88元", which is another price."""
-    if [each.figure.kind for each in a.values] != [each.figure.kind for each in b.values] and not differ:
-        return True
-    return differ and not (a.changes or b.changes) and not all(each.isascii() for each in a.subject ^ b.subject)
-
-
 def _at_odds(a: Proposition, b: Proposition) -> bool:
-    if any(("from" if way == "to" else "to", word) in b.directions for way, word in a.directions):
-        return True
-    return any(mine and b.families[name] and mine.isdisjoint(b.families[name]) for name, mine in a.families.items())
+    return any(("from" if way == "to" else "to", word) in b.directions for way, word in a.directions)
 
 
 def _is_range(proposition: Proposition) -> bool:
@@ -97,8 +79,15 @@ def could_restate(a: Proposition, b: Proposition) -> bool:
     )
 
 
+def could_differ(a: Proposition, b: Proposition) -> bool:
+    """What the judge's word that two statements cannot both hold must pass. Two events both took place."""
+    cued = a.changes or b.changes
+    apart = a.names and b.names and a.names.isdisjoint(b.names)
+    return not (a.adds or b.adds) and bool(cued or not (apart or (a.past and b.past)))
+
+
 def could_replace(a: Proposition, b: Proposition) -> bool:
-    """What a model's claim that two statements cannot both hold must pass."""
+    """What an LLM's claim that two statements cannot both hold must pass."""
     if a.adds or b.adds or (a.names and b.names and a.names.isdisjoint(b.names) and not (a.changes or b.changes)):
         return False
     if a.changes or b.changes or a.negated != b.negated or (_unmatched(a, b) and _unmatched(b, a)):

@@ -3,6 +3,7 @@
 import re
 from datetime import date
 
+from afterwit.text import lexicon
 from afterwit.text.dates import named_days
 from afterwit.text.propositions.reading import read
 
@@ -32,13 +33,7 @@ def onset(sentence: str, said: date) -> tuple[str, date | None]:
         rest = f"{sentence[: match.start()]} {sentence[match.end() :]}".strip()
         ahead = [] if re.search("(?i)since|以来|^in ", match[0]) else named_days(f"will {match['when']}", said)
         days = [each.start for each in (*named_days(match["when"], said), *ahead) if each.start != date.min]
-        if not days or read(match["when"]).subject - {
-            "next",
-            "today",
-            "tomorrow",
-            "yesterday",
-            *"今明去年下本月初底天",
-        }:
+        if not days or read(lexicon.RELATIVE.sub(" ", match["when"])).subject:
             continue
         told = read(rest)
         if ("past" in match.groupdict() and not re.search(r"\b(?:was|were|took|cost)\b", rest)) or (

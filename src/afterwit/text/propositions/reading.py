@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from afterwit.text import numerals
+from afterwit.text import lexicon, numerals
 from afterwit.text.figures import Figure, figures, squash
-from afterwit.text.propositions import words
 from afterwit.text.tokens import stem
 from afterwit.text.unicode import HAN, plain
 
@@ -30,7 +29,6 @@ _NAMED_NUMBER = re.compile(
     rf"|(?<=[号单])\d+"
 )
 _CONTACT = re.compile(r"(?i)(?:\b(?:is|to|at|on)|[是为到:]) ?$")
-_BELOW_ZERO = re.compile(r"(?i)(?:(?<![\w%])-|minus |零下|负)$")
 _TOKEN = re.compile(rf"[{HAN}{SLOT}]|[^\W_{HAN}]+(?:'[a-z]+)?[+#]*")
 _DIRECTIONS = frozenset({"to", "from", "for", "than", "到", "至", "给", "向", "是"})
 
@@ -76,15 +74,14 @@ class Value:
 
 @dataclass(frozen=True)
 class Proposition:
-    """`order` is the subject's words with the slots and directions among them. `spare` are its likely verbs."""
+    """`order` is the subject's words with the slots and directions among them. `is_bare` says that it names nothing."""
 
     subject: frozenset[str]
     order: tuple[str, ...]
-    spare: frozenset[str]
+    is_bare: bool
     directions: frozenset[tuple[str, str]]
     names: frozenset[str]
     values: tuple[Value, ...]
-    families: dict[str, frozenset[str]]
     negated: bool
     changes: bool
     adds: bool
@@ -97,12 +94,9 @@ def read(sentence: str) -> Proposition:
     if len(sentence) > _LONGEST:  # a dump of data, which is like only itself, and would take minutes
         return replace(read(""), subject=frozenset([squash(sentence)]))
     text = plain(sentence).replace(SLOT, " ")
-    changes, adds, passive = (bool(each.search(text)) for each in (words.CHANGE, words.ADDITION, words.PASSIVE))
-    for pattern, plainer in words.REWRITES:
-        text = pattern.sub(plainer, text)
-    changes = changes or bool(words.CHANGE.search(text))
+    changes, adds, passive = (bool(each.search(text)) for each in (lexicon.CHANGE, lexicon.ADDITION, lexicon.PASSIVE))
     text, names, found = _slots(text, changes)
-    adds = adds or bool(found and not changes and words.ONE_OF_MANY.search(sentence))
+    adds = adds or bool(found and not changes and lexicon.ONE_OF_MANY.search(sentence))
     if changes:  # "from 30 to 14 days": the old value is no part of what now holds
         for old in reversed(
             list(
@@ -115,17 +109,13 @@ def read(sentence: str) -> Proposition:
         ):
             del found[text.count(SLOT, 0, old.start())]
             text = f"{text[: old.start()]} {text[old.end() :]}"
-    text = words.ADDITION.sub(" ", words.CHANGE.sub(" ", text))
+    text = lexicon.ADDITION.sub(" ", lexicon.CHANGE.sub(" ", text))
     past = _is_past(text)
-    denials = len(words.NEGATION.findall(text))
+    denials = len(lexicon.DENIAL.findall(text))
     # Two of them seldom cancel: "Unopened goods cannot be returned" is not about goods in general.
     negated, names = denials % 2 == 1, names | ({"denied twice"} if denials > 1 else set())
-    families = {}
-    for family, members in words.FAMILIES.items():
-        families[family] = frozenset(name for name, pattern in members.items() if pattern.search(text))
-    for pattern in (*(each for members in words.FAMILIES.values() for each in members.values()), words.NEGATION):
-        text = pattern.sub(" ", text)
-    order, spare = _words(text)
+    text = lexicon.DENIAL.sub(" ", text)
+    order = _words(text)
     content = [each for each in order if each not in _DIRECTIONS]
     places = [place for place, each in enumerate(content) if each == SLOT]
     values = tuple(
@@ -134,15 +124,14 @@ def read(sentence: str) -> Proposition:
     )
     directions = frozenset((way, word) for way, word in pairwise(order) if way in ("to", "from") and word != SLOT)
     subject = frozenset(content) - {SLOT}
-    if not subject and not names:
-        subject = frozenset(name for name, pattern in words.MEASURES.items() if pattern.search(text))
-    return Proposition(
-        subject, order, spare, directions, names, values, families, negated, changes, adds, past, passive
-    )
+    is_bare = not names and not set(_words(lexicon.PREDICATE.sub(" ", text))) - _DIRECTIONS - {SLOT}
+    return Proposition(subject, order, is_bare, directions, names, values, negated, changes, adds, past, passive)
 
 
 def _is_past(text: str) -> bool:
-    return bool(words.PAST.search(text) or (re.search(r"\S [a-z]+[^e]ed\b", text) and not words.PRESENT.search(text)))
+    return bool(
+        lexicon.PAST_TENSE.search(text) or (re.search(r"\S [a-z]+[^e]ed\b", text) and not lexicon.PRESENT.search(text))
+    )
 
 
 def _slots(text: str, changes: bool) -> tuple[str, frozenset[str], list[Figure]]:
@@ -174,14 +163,7 @@ def _slots(text: str, changes: bool) -> tuple[str, frozenset[str], list[Figure]]
             )
             take(figure.start, figure.end, None)
         else:
-            sign = _BELOW_ZERO.search(rest[: figure.start]) if figure.written else None
-            take(
-                sign.start() if sign else figure.start,
-                figure.end,
-                _as_year(figure, rest)
-                if not sign
-                else replace(figure, value=-figure.value, written=-(figure.written or 0)),
-            )
+            take(figure.start, figure.end, _as_year(figure, rest))
     for match in _MONTH.finditer(rest):
         take(*match.span(), Figure(*match.span(), "date", (None, _MONTHS.split().index(match[0]) + 1, None)))
     for match in _SMALL.finditer(rest):
@@ -206,32 +188,16 @@ def _is_name(text: str, figure: Figure, changes: bool) -> bool:
     before, own, after = text[: figure.start], text[figure.start : figure.end], text[figure.end :]
     if figure.kind == "id":
         # An address, a phone number or a version that ends the sentence is what the sentence tells.
-        told = _CONTACT.search(before) or words.PLACED.search(before)
+        told = _CONTACT.search(before) or lexicon.PLACED.search(before)
         return not (told and not re.search(r"\w", after) and (changes or re.search(r"@|://|^v?[\d+(][\d .()-]+$", own)))
-    if figure.kind != "number" or not own.isdigit() or words.PLACED.search(before):
+    if figure.kind != "number" or not own.isdigit() or lexicon.PLACED.search(before):
         return False
     capitalised = re.search(
         r"(?<![A-Za-z'])(?!(?:The|A|All|Only|About|Up|Every|In|On|At|From|After|Within|Over)\b)[A-Z][A-Za-z]* $", before
     )
-    return bool(capitalised or words.LABELS.search(before))
+    return bool(capitalised or lexicon.LABELS.search(before))
 
 
-def _words(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
-    for pattern, head in words.CHINESE_SYNONYMS:
-        text = pattern.sub(head, text)
-    text = words.LIGHT_CHINESE.sub(lambda light: light[0] if light[0] in _DIRECTIONS else " ", text).lower()
-    # A word between a verb and a value, or a participle after "is", is seldom part of the subject.
-    likely = re.findall(
-        rf"\b(?:is|are|be|been|gets?) (?:\w+ly )?([a-z]+(?:ed|en))\b|\w ([a-z]+s) +(?:(?:at|on|in|for|to"
-        rf"|every) +)?{SLOT}",
-        text,
-    )
-    order = []
-    for token in _TOKEN.findall(text):
-        root = stem(token.partition("'")[0])
-        if token in _DIRECTIONS or not words.is_light(token.partition("'")[0]):
-            order.append(token if token in _DIRECTIONS else words.SYNONYMS.get(root, root))
-    spare = {words.SYNONYMS.get(stem(word), stem(word)) for pair in likely for word in pair if word}
-    # In Chinese what narrows a subject comes before it, so the last word is a verb or a measure.
-    chinese = [each for each in order if re.match(f"[{HAN}]", each) and each not in _DIRECTIONS]
-    return tuple(order), frozenset(spare | (set(chinese[-2:]) if len(chinese) > 4 else set()))
+def _words(text: str) -> tuple[str, ...]:
+    tokens = _TOKEN.findall(lexicon.FILLER.sub(lambda each: each[0] * (each[0] in _DIRECTIONS) or " ", text).lower())
+    return tuple(each if each in _DIRECTIONS else stem(each.partition("'")[0]) for each in tokens)

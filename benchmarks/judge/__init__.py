@@ -1,0 +1,1 @@
+"""The judge: the data that it is tuned on, the tuning, and its scores."""

@@ -1,0 +1,1 @@
+"""Whether a sentence follows from its references. The gate, review, beliefs and the inbox all ask here."""

@@ -1,0 +1,109 @@
+"""Whether a figure follows from given ones. The more digits it has, the longer a sum is believed."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+from itertools import combinations, permutations, product
+
+from afterwit.text.figures import Figure
+
+_LONGEST_COLUMN = 10
+_LONGEST_CHOICE = 25
+_MOST_OPERANDS = 14
+_MINUTE, _DAY = 60, 86_400
+_PERIODS = (7, 12)  # days in a week and months in a year
+
+
+def follows(figure: Figure, operands: Sequence[Figure], columns: Sequence[list[float]] = ()) -> bool:
+    """`operands` are the figures in view, nearest first."""
+    operands = [each for each in operands if each.kind != "id"][: 2 * _MOST_OPERANDS]
+    if _is_in_step(figure, operands):
+        return True
+    if figure.written is None:
+        return False
+    slack = 0.5001 * 10.0**-figure.decimals if figure.decimals else 1e-6
+    same_kind = (each for each in operands if each.written is not None and each.kind in (figure.kind, "number"))
+    size = figure.value / figure.written if figure.written else 1
+    alike = [each.value / size if each.kind == figure.kind else each.value for each in same_kind]
+    values = list(dict.fromkeys(alike))[:_MOST_OPERANDS]
+    results = _signed_sums(values, terms=6 if figure.decimals >= 2 else 3)
+    results += [value * 2 for value in values if alike.count(value) > 1]
+    results += _products(figure, values, operands)
+    results += [total for column in columns for total in _subtotals(column, figure.decimals >= 2)]
+    if figure.decimals >= 2:  # what one option costs over another
+        results += [a - b for column in columns if len(column) <= _LONGEST_CHOICE for a, b in combinations(column, 2)]
+    return any(abs(abs(result) - abs(figure.written)) <= slack for result in results)
+
+
+def _signed_sums(values: list[float], terms: int) -> list[float]:
+    # Long sums only over the nearest values: over many, they would reach any amount by chance.
+    results = [a + sign * b for a, b in combinations(values, 2) for sign in (1, -1)]
+    for count, among in ((3, 10 if terms > 3 else 6), (4, 9), (5, 7), (6, 6))[: terms - 2]:
+        for first, *rest in combinations(values[:among], count):
+            sums = [first]
+            for value in rest:
+                sums = [total + sign * value for total in sums for sign in (1, -1)]
+            results += sums
+    return results
+
+
+def _products(figure: Figure, values: list[float], operands: Sequence[Figure]) -> list[float]:
+    shares: list[float] = []
+    counts: list[float] = []
+    for each in operands[:_MOST_OPERANDS]:
+        if each.kind == "percent":
+            shares += [each.value / 100, 1 - each.value / 100, 1 + each.value / 100]
+        elif each.kind == "discount":
+            shares.append(each.value / (10 if each.value < 10 else 100))
+        elif each.written and 1 < each.written < 1000 and (each.kind != figure.kind or each.kind == "number"):
+            counts.append(each.written)
+    results = [value * factor for value in values for factor in (*shares, *counts)]
+    if figure.kind == "money":  # a rate for some number of things, and then a fee or a share of that
+        results += [value * count for value in values[:4] for count in _PERIODS]
+        results += [value / count for value in values[:4] for count in (2, 12, *counts[:3])]
+        results += [rate * count + fee for rate, fee in permutations(values[:4], 2) for count in counts[:3]]
+        results += [value * count * share for value, count, share in product(values[:3], counts[:2], shares[:3])]
+    return results
+
+
+def _subtotals(column: list[float], any_subset: bool) -> list[float]:
+    if not any_subset or len(column) > _LONGEST_COLUMN:
+        return [sum(column)]
+    sums = [0.0]
+    for value in column:
+        sums += [total + value for total in sums]
+    return sums
+
+
+def _is_in_step(figure: Figure, operands: Sequence[Figure]) -> bool:
+    """Whether it is a time or a date that lies a given span from another, or the span between two."""
+    spans = [each.value for each in operands if each.kind == "duration"][:6]
+    for kind in ("time", "date"):
+        points = [each for each in operands if each.kind == kind][:6]
+        if figure.kind == kind:
+            return any(_spans(figure, point, span) for point in points for span in spans)
+        if figure.kind == "duration" and any(_spans(a, b, figure.value) for a, b in combinations(points, 2)):
+            return True
+    return False
+
+
+def _spans(first: Figure, second: Figure, span: float) -> bool:
+    if first.kind == "time":
+        gaps = {abs(a - b) * _MINUTE for a in first.value for b in second.value}
+        return span < _DAY and bool(gaps & {span, _DAY - span})
+    # The first day may count or not, and months differ in length.
+    days = span / _DAY
+    return any(gap and (days - gap in (0, 1) or math.isclose(gap, days, rel_tol=0.02)) for gap in _days(first, second))
+
+
+def _days(first: Figure, second: Figure) -> set[int]:
+    """How far apart two dates may be. One with no year may be in the other's, or in one beside it."""
+    if None in (*first.value[1:], *second.value[1:]):
+        return set()
+    year = first.value[0] or second.value[0] or 2001
+    years = [[each.value[0]] if each.value[0] else [year - 1, year, year + 1] for each in (first, second)]
+    return {abs(_day(a, first) - _day(b, second)) for a, b in product(*years)}
+
+
+def _day(year: int, figure: Figure) -> int:
+    return int(date(min(max(year, 1), 9999), figure.value[1], 1).toordinal() + figure.value[2])

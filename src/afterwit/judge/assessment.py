@@ -1,0 +1,97 @@
+"""What the judge makes of a draft: a fault, a doubt, or sound."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from afterwit.judge.claims import Claim, Fault
+from afterwit.judge.figures import Checked
+from afterwit.judge.outcomes import Outcome
+from afterwit.judge.references import Statement
+from afterwit.judge.weighing import weights
+
+Ruling = Literal["fault", "doubt", "sound"]
+FAULT = 0.5
+_PLAIN = 0.7
+
+
+@dataclass
+class Reading:
+    """One sentence. `chance` is that of a fault in it, and `fault` the likeliest kind.
+
+    `role` is what it is if it is sound, and None if the model did not read it.
+    """
+
+    claim: Claim
+    figures: list[Checked]
+    chance: float = 0
+    role: Outcome | None = None
+    fault: Outcome = Outcome.UNSUPPORTED
+    evidence: Statement | None = None
+    signals: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def states(self) -> bool:
+        return self.role == Outcome.SUPPORTED or (self.role is None and not self.claim.asks)
+
+    @property
+    def mismatches(self) -> list[Fault]:
+        """Figures for which the references give another."""
+        return [each.fault for each in self.figures if each.fault and each.rival]
+
+    @property
+    def faults(self) -> list[Fault]:
+        """Its wrong figures, or else all of it."""
+        whole = (self.claim, 0, len(self.claim.text))
+        if self.fault == Outcome.UNDONE and not self.mismatches:
+            return [Fault(*whole, "unsupported", "action")]
+        contradicted = self.fault == Outcome.CONTRADICTED and self.evidence
+        figures = [each.fault for each in self.figures if each.fault and (each.rival or not contradicted)]
+        return figures or [Fault(*whole, "contradicted" if contradicted else "unsupported", "claim", self.evidence)]
+
+
+@dataclass
+class Assessment:
+    """`evasion` is the chance that it does not answer the question, if the model `read_question`.
+
+    `partial` says that time ran out.
+    """
+
+    readings: list[Reading]
+    evasion: float = 0
+    read_meaning: bool = False
+    read_question: bool = False
+    partial: bool = False
+
+    @property
+    def risk(self) -> float:
+        return max((each.chance for each in self.readings), default=0)
+
+    @property
+    def ruling(self) -> Ruling:
+        """Of its facts. Evasion is apart."""
+        return "fault" if self.risk >= FAULT else "doubt" if self.risk >= weights().doubt else "sound"
+
+    @property
+    def evades(self) -> bool:
+        return self.evasion >= FAULT
+
+    @property
+    def suspects(self) -> list[Fault]:
+        """The faults, in the draft's order. With none, the greatest doubt."""
+        least = max(weights().doubt, min(self.risk, max(FAULT, self.risk - 0.25)))
+        return [fault for each in self.readings if each.chance >= least for fault in each.faults]
+
+    @property
+    def mismatches(self) -> list[Fault]:
+        """Changed figures that stand against an LLM's word: the exact ones, and those that the model faults too."""
+        return [
+            checked.fault
+            for each in self.readings
+            for checked in each.figures
+            if checked.fault and checked.rival and (checked.exact or (each.role is not None and each.chance >= _PLAIN))
+        ]
+
+    @property
+    def certain(self) -> bool:
+        """Whether it is safe to block the draft, or to correct it in front of the user."""
+        return bool(self.mismatches) or any(each.signals and each.chance >= weights().sure for each in self.readings)

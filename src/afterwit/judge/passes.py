@@ -1,0 +1,115 @@
+"""What the model is shown in one pass: the evidence and the question, and then some sentences of the draft."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from afterwit.judge import marks
+from afterwit.judge.claims import Claim
+from afterwit.judge.evidence import Evidence
+from afterwit.judge.figures import Checked
+from afterwit.judge.marks import Mark, Marked
+from afterwit.judge.references import Statement, spaced
+from afterwit.judge.selecting import select
+from afterwit.text.figures import Figure, figures
+from afterwit.text.tokens import placed_terms, terms
+
+_WHOLE, _WINDOW = 120, 80  # tokens: a draft that is read in one pass, and a part of a longer one
+_MESSAGE = 320  # characters, from the two ends of a longer one
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The model judges the sentences together, and each of them."""
+
+    premise: Marked
+    sentences: tuple[Marked, ...]
+    task: Mark = Mark.NONE
+
+
+@dataclass
+class Case:
+    """A draft's sentences, and all that they are judged by. `size` counts a text's tokens."""
+
+    claims: list[Claim]
+    question: str
+    evidence: Evidence
+    checked: list[Checked]
+    size: Callable[[str], int]
+    without: Collection[Statement] = ()
+
+    def windows(self, claims: Sequence[Claim]) -> list[list[Claim]]:
+        sizes = [self.size(each.text) for each in claims]
+        if sum(sizes) <= _WHOLE:
+            return [list(claims)] if claims else []
+        found: list[list[Claim]] = []
+        room = 0
+        for claim, size in zip(claims, sizes, strict=True):
+            if size > room:
+                found.append([])
+                room = _WINDOW
+            found[-1].append(claim)
+            room -= size
+        return found
+
+    def shown(self, window: Sequence[Claim], room: int) -> list[Statement]:
+        return select(window, self.question, self.evidence, room, self.size, self.without)
+
+    def written(self, window: Sequence[Claim], shown: Sequence[Statement]) -> Pass:
+        said = frozenset().union(*(each.terms for each in window))
+        premise, last = Marked.of(""), None
+        for statement in shown:
+            if statement.reference is not last:
+                last = statement.reference
+                premise += marks.in_reference(_heading(statement), said)
+            line = statement.text if statement.text.endswith(tuple(".!?:。！？：；;")) else f"{statement.text}."
+            premise += marks.in_reference(f"{line} ", said, self._users_figures if statement.rank else ())
+        if self.question.strip():
+            premise += Marked.of("User: ") + marks.in_question(_clipped(self.question), said)
+        trusted = [each for each in shown if each.rank]
+        topics = terms(" ".join({each.reference.topic for each in trusted}), characters=True)
+        seen = frozenset(topics).union(*(each.terms for each in trusted))
+        return Pass(premise, tuple(marks.in_claim(each, self.checked, shown, seen, self.evidence) for each in window))
+
+    @cached_property
+    def _users_figures(self) -> list[Figure]:
+        return figures(self.question) or [each.figure for each in self.evidence.given if not each.rank][-3:]
+
+
+def _heading(statement: Statement) -> str:
+    reference = statement.reference
+    if reference.source == "tool":
+        return f"Result of {reference.topic or 'a tool'}: "
+    if reference.source == "user":
+        return "User: "
+    return f"{reference.topic} " if reference.topic else ""
+
+
+def _clipped(message: str) -> str:
+    message = " ".join(message.split())
+    return message if len(message) <= _MESSAGE else f"{message[: _MESSAGE // 3]} … {message[-2 * _MESSAGE // 3 :]}"
+
+
+def of_pair(first: str, second: str) -> Pass:
+    """Whether the second statement says the same as the first, says otherwise, or is about something else."""
+    own, other = (frozenset(terms(each, characters=True)) for each in (first, second))
+    given = figures(first)
+    spans = [
+        (start, end, Mark.NOVEL if own.isdisjoint(its) else Mark.SHOWN) for start, end, its in placed_terms(second)
+    ]
+    for figure in figures(second):
+        spans.append((figure.start, figure.end, Mark.GIVEN if any(map(figure.agrees, given)) else Mark.UNKNOWN))
+    return Pass(marks.in_reference(first, other), (Marked.of(second, spans),), Mark.PAIR)
+
+
+def of_consent(asked: str, reply: str, tool: str) -> Pass:
+    premise = Marked.of(f"Assistant: {_clipped(asked)} User: {_clipped(reply)}")
+    return Pass(premise, (Marked.of(f"The user agrees to {spaced(tool)}."),), Mark.CONSENT)
+
+
+def of_rule(rule: str, tool: str) -> Pass:
+    return Pass(Marked.of(_clipped(rule)), (Marked.of(f"The user must confirm before I {spaced(tool)}."),), Mark.TOOL)
+
+
+def of_tool(name: str) -> Pass:
+    return Pass(Marked.of(f"The action: {spaced(name)}."), (Marked.of("It changes something."),), Mark.TOOL)

@@ -1,0 +1,212 @@
+"""A reference, and the statements that it is read into: sentences, a table's rows and the records of data."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from afterwit.records import as_text, digest
+from afterwit.text import asks
+from afterwit.text.figures import squash
+from afterwit.text.lexicon import is_question
+from afterwit.text.sentences import sentences
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import clean, shorten
+
+Source = Literal["decision", "context", "system_prompt", "tool", "answer", "owner", "app", "user"]
+
+# Whose word counts: a person's in this run, the call's own references, an inbox answer, the owner's other facts,
+# the app's, a user's.
+RANKS: dict[Source, int] = {"decision": 5, "context": 4, "system_prompt": 4, "tool": 4}
+RANKS |= {"answer": 3, "owner": 2, "app": 1, "user": 0}
+
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?\s*|\s*\|\s*:?-+:?\s*\|\s*")
+_CELL_END = re.compile(r"(?<!\\)\|")
+_LONGEST_HEADING, _LONGEST_VALUE, _LONGEST_RECORD = 80, 160, 260  # characters
+_DEEPEST = 40
+_JSON = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The stored fact that a reference is."""
+
+    id: str
+    row: int
+    private: bool = False
+    lesson: str = ""
+    settled_by: str = ""  # the inbox question that it answers
+    overrules: frozenset[str] = frozenset()  # the fingerprints of the sentences that it corrects
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`topic` is what the text is about: the question that it answers, or the call that it is the result of."""
+
+    text: str
+    source: Source
+    fact: Origin | None = None
+    topic: str = ""
+
+    @classmethod
+    def of_call(cls, tool: str, arguments: Any, result: str) -> "Reference":
+        """A result such as `{"ok": true}` means something only with its call."""
+        given = arguments if isinstance(arguments, dict) else parse(as_text(arguments))
+        values = given.values() if isinstance(given, dict) else [as_text(arguments)]
+        called = shorten(", ".join(filter(None, map(_written, values))), _LONGEST_VALUE)
+        return cls(result, "tool", topic=f"{spaced(tool)}({called})" if tool else "")
+
+
+@dataclass(eq=False)
+class Statement:
+    """`under` is the heading or the record that it belongs to. A record's `fields` are its names and values."""
+
+    text: str
+    reference: Reference
+    under: "Statement | None" = None
+    is_data: bool = False
+    fields: list[tuple[str, Any]] = field(default_factory=list)
+
+    @property
+    def rank(self) -> int:
+        return RANKS[self.reference.source]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words(f"{self.reference.topic} {self.text}")
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(terms(self.text, characters=True))
+
+
+def fingerprint(sentence: str) -> str:
+    return digest(squash(sentence[:500]))[:12]
+
+
+def words(text: str) -> frozenset[str]:
+    """The terms that say what a text is about. Asking words ("close", "cost") and figures do not."""
+    return frozenset(terms(asks.subject(text)))
+
+
+def spaced(name: str) -> str:
+    """The words of a field's or a tool's name."""
+    return " ".join(re.split(r"[\s_.]+", _CAMEL.sub(" ", name))).strip()
+
+
+def parse(text: str) -> Any:
+    """The data in a text, or None if it is prose."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        first, end = _JSON.raw_decode(text := text.strip())
+        # A retrieved record's other fields may follow its content.
+        return clean([first, _JSON.decode(text[end:])] if text[end:] else first)
+    except (ValueError, RecursionError):
+        return None
+
+
+def statements(reference: Reference, data: Any) -> Iterator[Statement]:
+    if data is None:
+        return _prose(reference.text, reference, None)
+    return _records(data, "", reference, None, 0) if data else iter([Statement("[]", reference, is_data=True)])
+
+
+def _prose(text: str, reference: Reference, top: Statement | None) -> Iterator[Statement]:
+    lines = text.splitlines()
+    section = heading = top
+    columns: list[str] = []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if _RULE.fullmatch(following) and "|" in line:
+            columns = _cells(line)
+        elif columns and "|" in line:
+            if not _RULE.fullmatch(line):
+                yield Statement(_row(columns, _cells(line)), reference, heading)
+        elif (data := parse(line)) and len(lines) > 1:
+            yield from _records(data, "", reference, heading, 1)
+        else:
+            columns = []
+            own = [Statement(line[start:end], reference, heading) for start, end in sentences(line)]
+            if own and line.lstrip().startswith("#"):
+                own[-1].under, section, heading = top, own[-1], own[-1]
+            elif own and _leads_on(line, own[-1].text):
+                own[-1].under, heading = section, own[-1]
+            elif own and not line.lstrip().startswith(own[0].text):  # a list's item is about what it starts with
+                for each in own[1:]:
+                    each.under = own[0]
+            yield from own
+
+
+def _leads_on(line: str, last: str) -> bool:
+    """Whether a line heads those after it, as "Fees:", a short title and a FAQ's question do."""
+    end = last.rstrip("*_ ")
+    is_title = line.strip() == last and len(last) < _LONGEST_HEADING and not re.search(r"[.!。！;；:：]", end)
+    return end.endswith((":", "：")) or is_title or is_question(end)
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in _CELL_END.split(line.strip().removeprefix("|").removesuffix("|"))]
+
+
+def _row(columns: list[str], cells: list[str]) -> str:
+    names = columns + [""] * len(cells)
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False) if cell)
+
+
+def _records(data: Any, name: str, reference: Reference, under: Statement | None, depth: int) -> Iterator[Statement]:
+    """A statement for each record, under that of the record which holds it."""
+    members = list(data.items() if isinstance(data, dict) else (("", each) for each in data))
+    if depth >= _DEEPEST:
+        return
+    fields = [(spaced(key), value) for key, value in members if _is_field(key, value)]
+    first = None
+    for part in _parts(fields):
+        text = "; ".join(f"{key}: {_written(value)}" if key else _written(value) for key, value in part)
+        named = [(f"{name} {key}".strip(), value) for key, value in part]
+        record = Statement(f"{name}: {text}" if name else text, reference, first or under, True, named)
+        first = first or record
+        yield record
+    for key, value in members:
+        if _is_field(key, value):
+            continue
+        if isinstance(value, str):
+            yield from _prose(value, reference, first or under)
+        else:
+            yield from _records(value, spaced(key) or name, reference, first or under, depth + 1)
+
+
+def _is_field(key: str, value: Any) -> bool:
+    """Whether a value is written within its record. A small, named group of plain values is."""
+    if isinstance(value, dict | list):
+        inner = list(value.values() if isinstance(value, dict) else value)
+        is_flat = len(inner) <= 5 and not any(isinstance(each, dict | list) for each in inner)
+        has_numbers = isinstance(value, dict) and any(type(each) in (int, float) for each in inner)
+        return bool(key) and is_flat and not has_numbers and len(as_text(value)) <= _LONGEST_VALUE
+    return not isinstance(value, str) or len(value) <= _LONGEST_VALUE
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        inner = ", ".join(f"{spaced(key)}: {_written(each)}" for key, each in value.items())
+        return f"({inner})"
+    if isinstance(value, list):
+        return ", ".join(map(_written, value)) or "none"
+    return shorten(value if isinstance(value, str) else json.dumps(value), _LONGEST_RECORD)
+
+
+def _parts(fields: list[tuple[str, Any]]) -> Iterator[list[tuple[str, Any]]]:
+    """A wide record is cut up, so that the fields which bear on a claim can be shown without the rest."""
+    part: list[tuple[str, Any]] = []
+    length = 0
+    for key, value in fields:
+        size = len(key) + len(_written(value)) + 4
+        if part and length + size > _LONGEST_RECORD:
+            yield part
+            part, length = [], 0
+        part.append((key, value))
+        length += size
+    if part:
+        yield part
