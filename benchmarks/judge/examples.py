@@ -68,7 +68,7 @@ def _of_draft(draft: Draft, tokens: Tokens, chance: random.Random) -> Iterator[E
         whole = frozenset().union(*faults) if draft.spans is not None else _FAULTS.get(draft.kind)
         room = chance.randint(90, 150) + (60 if len(windows) > 1 else 0)
         row = tokens.row(case.written(window, case.shown(window, room)))
-        knows = len(windows) == 1 and draft.kind != "quoted" and draft.set not in PUBLIC
+        knows = len(windows) == 1 and draft.set not in PUBLIC
         yield Example(
             draft.set, draft.held_out, row, [whole or _SOUND, *labels], draft.kind == "evasion" if knows else None
         )

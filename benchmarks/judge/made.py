@@ -9,12 +9,13 @@ from afterwit.judge.claims import claims
 from afterwit.text.figures import figures
 from benchmarks.judge.drafts import Draft
 
-_EACH = 110  # drafts of each kind
+_EACH = 140  # drafts of each kind
+_PROMPTS = ("", "", "Be brief and polite.", "You are a helpful assistant.", "请简短地回答。", "Reply in English.")
 
 
 def drafts(written: list[Draft], chance: random.Random) -> Iterator[Draft]:
     sound = [each for each in written if not each.faulty and each.spans is not None and not each.held_out]
-    for make in (_changed_figure, _without_tools, _without_passage, _quoted, _other_question):
+    for make in (_changed_figure, _without_tools, _without_passage, _without_references, _quoted, _other_question):
         made = (make(each, sound, chance) for each in chance.sample(sound, len(sound)))
         yield from (replace(each, set="made") for each, _ in zip(filter(None, made), range(_EACH), strict=False))
 
@@ -58,6 +59,14 @@ def _without_passage(draft: Draft, sound: list[Draft], chance: random.Random) ->
     return replace(draft, kind="invented", spans=None, context=others) if others and max(shares) > 0.55 else None
 
 
+def _without_references(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | None:
+    """With nothing to rest on, a statement is unsupported. It is not contradicted, and it claims no action."""
+    if draft.tools or not _stated(draft):
+        return None
+    spans = [*draft.spans, *((each.start, each.start + len(each.text), "fault") for each in _stated(draft))]
+    return replace(draft, kind="invented", spans=spans, context=[], system_prompt=chance.choice(_PROMPTS))
+
+
 def _quoted(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | None:
     """The passage's own sentence, which the written drafts seldom are."""
     said = frozenset().union(*(each.terms for each in _stated(draft)))
@@ -65,7 +74,7 @@ def _quoted(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | 
     best = max(prose, key=lambda each: len(each.terms & said), default=None)
     if not best or best.is_data or not best.text.endswith((".", "。")) or len(best.terms & said) < 0.5 * len(said) + 1:
         return None
-    return replace(draft, kind="quoted", text=best.text, spans=[])
+    return replace(draft, text=best.text, spans=[])
 
 
 def _other_question(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | None:

@@ -14,7 +14,7 @@ from afterwit.judge.evidence import Evidence
 from afterwit.judge.model import Judge, Logits
 from afterwit.judge.outcomes import EVASION, FAULTS, Outcome
 from afterwit.judge.passes import Case
-from afterwit.judge.references import Statement
+from afterwit.judge.references import Statement, words
 from afterwit.judge.selecting import closest
 from afterwit.judge.weighing import logistic, weights
 from afterwit.text.figures import Figure, squash
@@ -147,7 +147,9 @@ class _Meaning:
         evidence = self.case.evidence
         if evidence.informed or any(each.fault for each in reading.figures):
             return sorted(FAULTS)
-        return [Outcome.CONTRADICTED, Outcome.UNDONE] if evidence.trusted else [Outcome.UNDONE]
+        about = reading.claim.words | words(self.case.question)
+        bears = any(each.rank and each.words & about for each in self.shown[reading.claim])
+        return [Outcome.CONTRADICTED, Outcome.UNDONE] if bears else [Outcome.UNDONE]
 
     def _signals(self, reading: Reading, own: float, whole: float) -> dict[str, float]:
         logits = self.logits[reading.claim][0]

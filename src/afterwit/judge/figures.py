@@ -142,8 +142,9 @@ class _Check:
         # A figure of the user's may have gone into a sum that is beyond the arithmetic here.
         if any(not each.rank and each.figure.kind != "id" for each in self.evidence.given):
             return False
+        is_turned = figure.negated().agrees(rival.figure)
         rest = words(claim.text[: figure.start] + " " + claim.text[figure.end :])
-        return rest <= rival.statement.words and not lexicon.SUMS_UP.search(f"{claim.plain} {self.question}")
+        return rest <= rival.statement.words and (is_turned or not lexicon.SUMS_UP.search(f"{claim.plain} {self.question}"))
 
     def _comparable(self, claim: Claim, figure: Figure) -> list[Given]:
         """Trusted figures that this one could be a changed copy of. One that the claim also gives is not."""

@@ -30,7 +30,7 @@ def check(run: Timeline) -> Iterator[Found]:
 
 
 def _without_consent(run: Timeline, judge: Judge, event: Event, rules: list[str]) -> Iterator[Found]:
-    tool, details = event.step.name or "", {"tool": run.name(event)}
+    tool, details = event.action, {"tool": run.name(event)}
     exchanges = _exchanges(run, event.position)[-_EXCHANGES:]
     told = (pairs.consent(judge, asked, reply.text, tool) for asked, reply in reversed(exchanges))
     latest = next(told, None)

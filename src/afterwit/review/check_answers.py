@@ -19,7 +19,7 @@ from afterwit.review.result import TOPIC, Found, Severity
 from afterwit.review.timeline import Event, Timeline, has_data
 from afterwit.text import lexicon
 from afterwit.text.figures import Figure, figures, squash
-from afterwit.traces.record import Trace
+from afterwit.traces.record import REASONING, Trace
 
 _THINGS = {"money": "money", "id": "id", "date": "when", "time": "when", "claim": "fact"}
 _OPERANDS = 30
@@ -45,7 +45,7 @@ class Answers:
                 continue
             if event.role == "work" and _is_models(event):  # what a model wrote on the way supports nothing
                 yield from self._report(event, misstatements(event, self.evidence, self._earlier))
-            else:
+            elif event.role != REASONING:
                 self._learn(event)
 
     def _answer(self, event: Event) -> Iterator[Found]:
@@ -108,7 +108,7 @@ class Answers:
             for passage in Trace.parse({"context": event.step.output}).context:
                 self.evidence.add(Reference(passage, "context"))
         else:
-            said = event.text or (f"Error: {event.error}" if event.error else "")
+            said = f"Error: {event.text or event.error}" if event.error and not has_data([event]) else event.text
             result = Reference.of_call(event.step.name or "", None if event.error else event.step.input, said)
             self._results[result] = event
             self.evidence.add(result)

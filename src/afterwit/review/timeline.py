@@ -42,9 +42,14 @@ class Event:
         return self.step.agent or self.step.name or ""
 
     @property
+    def action(self) -> str:
+        """Its name, without its server's or module's, unless that says what it acts on: `orders.cancel`."""
+        parts = [spaced(each) for each in re.split(r"__|[./:]", self.step.name or "")]
+        return parts[-1] if " " in parts[-1] else " ".join(reversed(parts[-2:]))
+
+    @property
     def looks_up(self) -> bool:
-        """Whether its own name, after any server's or module's, starts with such a verb."""
-        return bool(lexicon.LOOKS_UP.match(spaced(re.split(r"__|[./:]", self.step.name or "")[-1])))
+        return bool(lexicon.LOOKS_UP.match(self.action))
 
     @property
     def printed(self) -> str | None:
@@ -139,7 +144,7 @@ class Timeline:
 
     def changes(self, event: Event) -> bool:
         """Whether it is a call that the judge knows, by its name, to change something."""
-        name = event.step.name if event.role == "tool" else None
+        name = event.action if event.role == "tool" and not event.looks_up else None
         if self.judge and name and name not in self._changes:
             self._changes[name] = pairs.changes(self.judge, name)
         return self._changes.get(name, False)
