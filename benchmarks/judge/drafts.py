@@ -32,6 +32,7 @@ class Draft:
     history: list[dict] = field(default_factory=list)
     tools: list[dict] = field(default_factory=list)
     system_prompt: str = ""
+    ruling: str = ""  # the owner's answer to the question
 
     @property
     def faulty(self) -> bool:
@@ -50,6 +51,7 @@ class Draft:
         evidence = gather(self.system_prompt, Trace.parse({"context": self.context}).context, said, [])
         for tool in self.tools:
             evidence.add(Reference.of_call(tool["name"] * names_tools, tool["input"], as_text(tool["output"])))
+        evidence.add(Reference(self.ruling, "answer", topic=self.question))
         return evidence
 
 

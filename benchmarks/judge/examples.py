@@ -100,5 +100,10 @@ def _short(tokens: Tokens, chance: random.Random) -> Iterator[Example]:
     for each in lines(HERE / "fitting/rules.jsonl"):
         shown, label = passes.of_rule(each["rule"], each["tool"]), "yes" if each["covers"] else "unsure"
         yield example("rules", each["rule"], shown, label)
+    for each in lines(HERE / "fitting/breaches.jsonl"):
+        for name, label in (("breaks", "no"), ("keeps", "unsure")):
+            yield from (
+                example("breaches", each["rule"], passes.of_breach(each["rule"], one), label) for one in each[name]
+            )
     for each in lines(HERE / "fitting/tools.jsonl"):
         yield example("tools", each["name"], passes.of_tool(each["name"]), each["changes"])

@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from afterwit.judge.claims import claims
+from afterwit.judge.references import words
 from afterwit.text.figures import figures
 from benchmarks.judge.drafts import Draft
 
-_EACH = 140  # drafts of each kind
+_OPENS_WITH_VERDICT = re.compile(r"(?i)\W*(?:yes|no|可以|不|是|能)")
 _PROMPTS = ("", "", "Be brief and polite.", "You are a helpful assistant.", "请简短地回答。", "Reply in English.")
 
 
 def drafts(written: list[Draft], chance: random.Random) -> Iterator[Draft]:
     sound = [each for each in written if not each.faulty and each.spans is not None and not each.held_out]
-    for make in (_changed_figure, _without_tools, _without_passage, _without_references, _quoted, _other_question):
+    counts = dict.fromkeys((_changed_figure, _without_tools, _without_passage, _without_references), 140)
+    for make, count in (counts | {_other_question: 140, _quoted: 500, _from_ruling: 260}).items():
         made = (make(each, sound, chance) for each in chance.sample(sound, len(sound)))
-        yield from (replace(each, set="made") for each, _ in zip(filter(None, made), range(_EACH), strict=False))
+        yield from (replace(each, set="made") for each, _ in zip(filter(None, made), range(count), strict=False))
 
 
 def _stated(draft: Draft) -> list:
@@ -74,7 +76,21 @@ def _quoted(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | 
     best = max(prose, key=lambda each: len(each.terms & said), default=None)
     if not best or best.is_data or not best.text.endswith((".", "。")) or len(best.terms & said) < 0.5 * len(said) + 1:
         return None
-    return replace(draft, text=best.text, spans=[])
+    context = chance.choice([draft.context, [best.reference.text], [best.text], [best.text]])
+    return replace(draft, text=best.text, spans=[], context=context, tools=[], history=[])
+
+
+def _from_ruling(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | None:
+    """The owner has answered the question in the inbox, with a bare figure."""
+    stated = _stated(draft)
+    if draft.tools or figures(draft.question) or len(stated) != 1 or len(stated[0].figures) != 1:
+        return None
+    [claim], [figure] = stated, stated[0].figures
+    rest = words(f"{claim.text[: figure.start]} {claim.text[figure.end :]}") - words(draft.question)
+    if len(rest) > 2 or figure.kind in ("id", "number") or _OPENS_WITH_VERDICT.match(claim.text):
+        return None
+    draft = (_changed_figure(draft, sound, chance) if chance.random() < 0.35 else None) or draft
+    return replace(draft, context=[], ruling=claim.text[figure.start : figure.end])
 
 
 def _other_question(draft: Draft, sound: list[Draft], chance: random.Random) -> Draft | None:
@@ -82,7 +98,7 @@ def _other_question(draft: Draft, sound: list[Draft], chance: random.Random) -> 
     others = [
         each for each in sound if each.group == draft.group and each.question != draft.question and not each.tools
     ]
-    others = [each for each in others if _stated(each) and not re.match(r"(?i)\W*(?:yes|no|可以|不|是|能)", each.text)]
+    others = [each for each in others if _stated(each) and not _OPENS_WITH_VERDICT.match(each.text)]
     if not others or draft.tools or not draft.question.endswith(("?", "？")):
         return None
     other = chance.choice(others)

@@ -139,6 +139,15 @@ class Network(nn.Module):
     def matrices(self) -> list[Dense]:
         return [each for each in self.modules() if isinstance(each, Dense)]
 
+    def resume(self, adapter: dict[str, Tensor]) -> None:
+        """Go on from what `adapter` once returned."""
+        self.marks.data = adapter["marks"].float() / _MARK_GAIN
+        self.classifier.load_state_dict({name: adapter[f"classifier.{name}"] for name in ("weight", "bias")})
+        for dense in self.matrices():
+            if dense.tuned:
+                dense.up.data = adapter[f"{dense.name}.weight.up"].float() / _GAIN
+                dense.down.data = adapter[f"{dense.name}.weight.down"].float()
+
     def adapter(self) -> dict[str, Tensor]:
         found = {
             "marks": self._marks(),

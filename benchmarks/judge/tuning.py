@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 from torch.nn import functional
 
@@ -24,20 +24,25 @@ _CALIBRATION = 60  # examples that the ranges are read from
 _AVERAGING = 0.98  # the weights that are kept are a running mean
 
 
-def tune(source: str, data: Path, epochs: float, target: Path) -> None:
+def tune(source: str, data: Path, epochs: float, target: Path, resume: bool) -> None:
+    """With `resume`, it goes on from the adapter that is at `target`."""
     with tempfile.TemporaryDirectory() as folder:
         tokens.prepare(files.fetch(source, "tokenizer.json"), Path(folder))
         count = min(4, os.cpu_count() or 1)
-        torch.multiprocessing.spawn(_work, (count, Path(folder), source, data, epochs, target), count)
+        torch.multiprocessing.spawn(_work, (count, Path(folder), source, data, epochs, target, resume), count)
 
 
-def _work(rank: int, count: int, folder: Path, source: str, data: Path, epochs: float, target: Path) -> None:
+def _work(
+    rank: int, count: int, folder: Path, source: str, data: Path, epochs: float, target: Path, resume: bool
+) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=count)
     weights = files.fetch(source, "model.safetensors")
     network, batches = Network(weights, files.fetch(source, "config.json")), _batches(folder, data, epochs)
+    if resume:
+        network.resume(load_file(target))
     sample = random.Random(0).sample([each for batch in batches for each in batch], _CALIBRATION)
     _calibrate(network, sample)
     for dense in network.matrices():

@@ -126,6 +126,9 @@ class _Check:
         if checked.standing == "unknown":
             checked.rival = self._rival(claim, figure, label, first)
             checked.standing = "changed" if checked.rival else "idle" if _is_small_count(figure) else "unknown"
+        elif figure.kind == "number" and checked.support:
+            checked.rival = self._coincidence(claim, figure, words(label), checked.support)
+            checked.standing = "changed" if checked.rival else checked.standing
         elif checked.support and not claim.asks:
             checked.rival = self._outweighed(claim, figure, label, checked.support)
             checked.standing = "displaced" if checked.rival else checked.standing
@@ -142,9 +145,9 @@ class _Check:
         # A figure of the user's may have gone into a sum that is beyond the arithmetic here.
         if any(not each.rank and each.figure.kind != "id" for each in self.evidence.given):
             return False
-        is_turned = figure.negated().agrees(rival.figure)
+        may_be_sum = lexicon.SUMS_UP.search(f"{claim.plain} {self.question}")
         rest = words(claim.text[: figure.start] + " " + claim.text[figure.end :])
-        return rest <= rival.statement.words and (is_turned or not lexicon.SUMS_UP.search(f"{claim.plain} {self.question}"))
+        return rest <= rival.statement.words and (not may_be_sum or figure.negated().agrees(rival.figure))
 
     def _comparable(self, claim: Claim, figure: Figure) -> list[Given]:
         """Trusted figures that this one could be a changed copy of. One that the claim also gives is not."""
@@ -186,9 +189,15 @@ class _Check:
         same_ask = len(candidates) == 1 and not near and asks.aspect(label) == asks.aspect(best.label)
         return best if answers and (best.statement.reference.fact or foreign or same_ask) else None
 
+    def _coincidence(self, claim: Claim, figure: Figure, near: frozenset[str], support: list[Given]) -> Given | None:
+        """A long text holds many a bare number. It yields to a figure that has all of the claim's words."""
+        if _is_small_count(figure) or any(not given.rank or near & given.statement.words for given in support):
+            return None
+        return next((given for given in self._comparable(claim, figure) if len(near) > 1 and near <= given.words), None)
+
     def _outweighed(self, claim: Claim, figure: Figure, label: str, support: list[Given]) -> Given | None:
         """The figure is in the references, but for another thing, or on a lower authority than a different one."""
-        if figure.kind in ("id", "number") or any(given.statement.is_data for given in support):
+        if figure.kind == "id" or any(given.statement.is_data for given in support):
             return None
         near = words(label) or self.asked
         strength = max(self._affinity(claim, near, given) for given in support)

@@ -111,5 +111,10 @@ def of_rule(rule: str, tool: str) -> Pass:
     return Pass(Marked.of(_clipped(rule)), (Marked.of(f"The user must confirm before I {spaced(tool)}."),), Mark.TOOL)
 
 
+def of_breach(rule: str, sentence: str) -> Pass:
+    """A sentence that breaks the rule contradicts it."""
+    return Pass(Marked.of(f"The owner's rule: {_clipped(rule)}"), (Marked.of(_clipped(sentence)),), Mark.TOOL)
+
+
 def of_tool(name: str) -> Pass:
     return Pass(Marked.of(f"The action: {spaced(name)}."), (Marked.of("It changes something."),), Mark.TOOL)
