@@ -52,7 +52,7 @@ def test_settings_come_from_a_file_too(cli, tmp_path):
 
 def test_doctor(cli, tmp_path):
     with ScriptedModel(other=[{"ok": True}, Reply("Bad key", 401)]) as model:
-        assert [each["status"] for each in cli.json("doctor", **model.env)["checks"]] == ["ok"] * 4
+        assert [each["status"] for each in cli.json("doctor", **model.env)["checks"]] == ["ok"] * 5
         said = cli("doctor", "--db", tmp_path, code=1, AFTERWIT_ENCODER="./nowhere", **model.env).stdout
     for setting in ("AFTERWIT_DB", "AFTERWIT_ENCODER", "AFTERWIT_LLM_API_KEY"):
         assert setting in said

@@ -36,6 +36,6 @@ def test_our_graph_from_a_local_folder_matches_the_published_one(tmp_path):
     folder = tmp_path / "model"
     folder.mkdir()
     for name in ("config.json", "tokenizer.json", "model.safetensors"):
-        shutil.copy(files._fetch("sentence-transformers/all-MiniLM-L6-v2", name), folder)
+        shutil.copy(files.fetch("sentence-transformers/all-MiniLM-L6-v2", name), folder)
     ours, published = load(str(folder), tmp_path).encode(TEXTS), load("Xenova/all-MiniLM-L6-v2").encode(TEXTS)
     assert (ours * published).sum(axis=1).min() > 0.98

@@ -64,7 +64,8 @@ class _Meaning:
 
     def read(self) -> None:
         case, evasions = self.case, []
-        self.case.without = pairs.outranked(self.judge, case, self.deadline)
+        case.without = figures.overridden(case.checked, case.evidence)
+        case.without |= pairs.outranked(self.judge, case, self.deadline)
         quoted = self._quoted()
         windows = case.windows(case.claims) if self.judge.tuned else [[each] for each in case.claims]
         room = _ROOM if len(windows) == 1 else _WIDE_ROOM

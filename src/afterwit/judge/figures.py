@@ -48,6 +48,21 @@ def check(claims: list[Claim], question: str, evidence: Evidence, earlier: Seque
     return _Check(question, evidence, earlier).of(claims)
 
 
+def overridden(checked: Sequence[Checked], evidence: Evidence) -> set[Statement]:
+    """Statements that give another figure for the same thing, where a higher authority gives the draft's."""
+    found = set()
+    for each in checked:
+        rank = max((given.rank for given in each.support), default=0) if each.standing == "given" else 0
+        near = words(around(each.claim.text, each.figure, each.claim.figures))
+        found |= {
+            given.statement
+            for given in evidence.given
+            if 0 < given.rank < rank and given.figure.kind == each.figure.kind and not given.figure.agrees(each.figure)
+            if near and near <= given.words
+        }
+    return found
+
+
 class _Check:
     def __init__(self, question: str, evidence: Evidence, earlier: Sequence[Figure]) -> None:
         self.question, self.evidence, self.earlier = question, evidence, earlier
