@@ -9,7 +9,7 @@ from typing import Literal
 from afterwit.judge import arithmetic
 from afterwit.judge.claims import Claim, Fault
 from afterwit.judge.evidence import Evidence, Given, around, is_former
-from afterwit.judge.references import words
+from afterwit.judge.references import Statement, words
 from afterwit.text import asks, lexicon
 from afterwit.text.figures import Figure, figures
 from afterwit.text.tokens import terms
