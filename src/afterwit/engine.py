@@ -8,6 +8,7 @@ from functools import partial
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
+from afterwit.gate import audits
 from afterwit.inbox import conflicts, webhooks
 from afterwit.judge.model import shared_judge
 from afterwit.memory import embedding, extraction
@@ -28,6 +29,7 @@ from afterwit.traces import spans
 _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "review": reviews.run,
     "reread": reviews.run,
+    "audit": audits.audit,
     "assemble": spans.run,
     "cluster": clusters.run,
     "propose": proposer.run,
@@ -50,6 +52,7 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
 }
 _NEED_LLM: dict[str, Role] = {
     "reread": "reviewer",
+    "audit": "reviewer",
     "propose": "reviewer",
     "extract": "extractor",
     "reconcile": "extractor",

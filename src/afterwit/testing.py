@@ -21,6 +21,8 @@ __all__ = [
     "ScriptedModel",
     "accept",
     "answered",
+    "breach",
+    "clear",
     "extracted",
     "fact",
     "finding",
@@ -35,6 +37,7 @@ __all__ = [
 _PROMPTS = {
     "gate": "gate/reviewer.jinja",
     "revise": "gate/reviser.jinja",
+    "preview": "gate/previewer.jinja",
     "review": "review/reviewer.jinja",
     "rewrite": "packs/rewriter.jinja",
     "propose": "review/proposer.jinja",
@@ -57,6 +60,18 @@ def reject(
     return {"quote": quote, "evidence": evidence, "reason": reason, "verdict": verdict, "suggestion": ""}
 
 
+def clear(quote: str, evidence: str, *, working: str = "") -> dict[str, Any]:
+    """The gate's reviewer passes the draft, and shows that this figure is in a reference, or follows from one."""
+    point = {"quote": quote, "evidence": evidence, "working": working, "standing": "supported"}
+    return accept() | {"claims": [point]}
+
+
+def breach(quote: str, *, rule: int = 1) -> dict[str, Any]:
+    """The gate's reviewer finds that these words break one of the bank's rules, counted from 1."""
+    found = {"breaches": [{"rule": rule, "quote": quote}], "reason": "", "verdict": "policy"}
+    return accept() | found
+
+
 def revise(answer: str) -> dict[str, Any]:
     """The gate's reviser gives this in place of the draft, or for `rewrite` in place of a case's passage."""
     return {"answer": answer}
@@ -70,8 +85,13 @@ def finding(
     severity: str = "high",
     step: str = "output",
     cause: str = "",
+    evidence: str = "",
+    suspect: int = 0,
 ) -> dict[str, Any]:
-    """A fault for `review`, in these words of the run. Those with a like `cause` form a cluster."""
+    """A fault for `review`, in these words of the run. Those with a like `cause` form a cluster.
+
+    `evidence` is the rule or the fact that it goes against, and `suspect` the number of the local finding that it is.
+    """
     return {
         "step": step,
         "quote": quote,
@@ -79,14 +99,16 @@ def finding(
         "type": type,
         "severity": severity,
         "cause": cause,
+        "evidence": evidence,
+        "suspect": suspect,
     }
 
 
 def review(
-    *findings: dict[str, Any], summary: str = "The run was read.", suggestions: Sequence[Any] = ()
+    *findings: dict[str, Any], summary: str = "The run was read.", suggestions: Sequence[Any] = (), dropped: Sequence[int] = ()
 ) -> dict[str, Any]:
-    """The reviewer of a whole run finds these faults, or none."""
-    return {"findings": list(findings), "suggestions": list(suggestions), "summary": summary}
+    """The reviewer of a whole run finds these faults, or none. `dropped` are local findings, counted from 1."""
+    return {"findings": list(findings), "dropped": list(dropped), "suggestions": list(suggestions), "summary": summary}
 
 
 def proposed(kind: str, text: str = "", *, cause: str = "", keywords: Sequence[str] = ()) -> dict[str, Any]:
@@ -177,6 +199,7 @@ class ScriptedModel:
         extract: Any = None,
         reconcile: Any = None,
         reflect: Any = None,
+        preview: Any = None,
         other: Any = None,
     ) -> None:
         self.requests: list[Request] = []
@@ -190,6 +213,7 @@ class ScriptedModel:
             "extract": extract,
             "reconcile": reconcile,
             "reflect": reflect,
+            "preview": preview,
             None: other,
         }
         self._lock, self._closed = threading.Lock(), threading.Event()
@@ -224,6 +248,7 @@ class ScriptedModel:
         if script is None:
             script = {
                 "gate": accept(),
+                "preview": {"breaches": []},
                 "review": review(),
                 "propose": proposed("missing"),
                 "extract": extracted(),

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, Literal, overload
 
 from afterwit.bank.base import Base, Messages
-from afterwit.gate import rejections, run, trial
+from afterwit.gate import previewing, rejections, run, savings, trial
 from afterwit.gate.decorator import F, gating
+from afterwit.gate.previewing import RulePreview
 from afterwit.gate.rejections import Rejection
 from afterwit.gate.result import Draft, GateResult
+from afterwit.gate.savings import Savings
 from afterwit.gate.trial import Trial
 from afterwit.records import Page
 from afterwit.store.config import Mode
@@ -80,6 +82,14 @@ class Gate(Base):
         """Run a log's answers through the gate, and say whether it is worth having. It needs 50 or more."""
         return trial.trial(self._context(), self._log(log, encoding), progress or (lambda done, total: None))
 
+    def gate_savings(self, *, days: int = 7) -> Savings:
+        """How many drafts the cascade spared the reviewer, the tokens that saved, and the faults it may have missed."""
+        return savings.of_bank(self._context(), savings.Period.parse({"days": days}))
+
+    def preview_rule(self, rule: str, *, limit: int = 50) -> RulePreview:
+        """Which of the latest answers a rule in plain words would have caught. To save it, add it to `gate_rules`."""
+        return previewing.preview(self._context(), previewing.Preview.parse({"rule": rule, "limit": limit}))
+
     def rejections(self, *, marked: bool | None = None, limit: int = 100, offset: int = 0) -> Page[Rejection]:
         """The drafts in which the gate found a fault, the latest first."""
         asked = rejections.Listing.parse({"marked": marked, "limit": limit, "offset": offset})
@@ -92,6 +102,10 @@ class Gate(Base):
     def mark_rejection(
         self, rejection_id: str, *, reason_holds: bool, revision_better: bool | None = None
     ) -> Rejection:
-        """Say whether its reason holds, and then whether its revision is better. The reviewer learns from it."""
+        """Say whether its reason holds, and then whether its revision is better. The gate learns from it."""
         given = rejections.Mark.parse({"reason_holds": reason_holds, "revision_better": revision_better})
         return rejections.mark(self._context(), clean(rejection_id), given)
+
+    def unmark_rejection(self, rejection_id: str) -> Rejection:
+        """Take a mark back, with all that it taught."""
+        return rejections.mark(self._context(), clean(rejection_id), None)

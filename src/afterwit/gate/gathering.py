@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable
 
+from afterwit.context import Context
+from afterwit.gate.result import Draft
+from afterwit.inbox.asks import decided
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.references import Reference, Source, words
+from afterwit.memory.relevant import given, relevant
 from afterwit.memory.search import Hit
+from afterwit.models.encoder import Encoder
 from afterwit.text import asks
+from afterwit.traces import storage
 from afterwit.traces.record import Message
 
 _ROLES: dict[str, Source] = {"user": "user", "system": "system_prompt"}
@@ -25,6 +31,24 @@ def gather(system_prompt: str, context: list[str], history: Iterable[Message], h
     for hit in hits:
         evidence.add(hit.reference())
     return evidence
+
+
+def evidence_for(ctx: Context, draft: Draft, encoder: Encoder | None) -> tuple[Evidence, list[Hit]]:
+    """With the bank's facts, and what its run was given and what people decided in it."""
+    about = topic(draft.question, draft.history)
+    hits = relevant(ctx, encoder, about.strip() or draft.draft[:1000], draft.user, draft.conversation)
+    decisions: list[str] = []
+    if draft.trace_id:
+        with ctx.read() as conn:
+            run = storage.find(ctx, conn, draft.trace_id)
+            told = given(ctx, conn, run.given, draft.user, draft.conversation) if run else []
+            decisions = decided(ctx, conn, storage.names(conn, run.row) if run else [draft.trace_id])
+        hits += [each for each in told if each.row not in {hit.row for hit in hits}]
+    history = [*draft.history, Message(role="user", content=draft.question)]
+    evidence = gather(draft.system_prompt, draft.context, history, hits)
+    for text in decisions:
+        evidence.add(Reference(text, "decision"))
+    return evidence, hits
 
 
 def topic(question: str, history: list[Message]) -> str:

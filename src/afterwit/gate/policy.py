@@ -77,8 +77,8 @@ def leaks(config: Config, text: str) -> list[Span]:
     ]
 
 
-def breaches(config: Config, text: str, evidence: Evidence) -> list[Span]:
-    """A span's `source` names the rule."""
+def breaches(config: Config, text: str, evidence: Evidence | None) -> list[Span]:
+    """A span's `source` names the rule. With no `evidence`, which may excuse a promise, promises are not looked for."""
     found = (
         Span(start=start, end=end, kind="policy", text=text[start:end], source=rule)
         for rule, (start, end) in _matches(config, text, evidence)
@@ -87,13 +87,15 @@ def breaches(config: Config, text: str, evidence: Evidence) -> list[Span]:
     return sorted(found, key=lambda span: span.start)
 
 
-def _matches(config: Config, text: str, evidence: Evidence) -> Iterator[tuple[str, tuple[int, int]]]:
+def _matches(config: Config, text: str, evidence: Evidence | None) -> Iterator[tuple[str, tuple[int, int]]]:
     narrow = plain(text)
     for word in config.gate_banned_words:
         yield from (("banned_word", match.span()) for match in _phrase(word).finditer(narrow))
     for name, pattern in config.gate_patterns.items():
         yield from ((name, match.span()) for match in secrets.own_pattern(pattern).finditer(text))
-    for match in lexicon.PROMISES.finditer(narrow) if config.gate_over_promises else []:
+    if not (evidence and config.gate_over_promises):
+        return
+    for match in lexicon.PROMISES.finditer(narrow):
         opening = max((each.end() for each in lexicon.CLAUSE_END.finditer(narrow, 0, match.start())), default=0)
         denied = lexicon.NEGATION.search(narrow[max(opening, match.start() - 20) : match.end()].replace("never", ""))
         given = any(

@@ -8,15 +8,18 @@ from sqlalchemy import Connection, select, update
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, NotFound
+from afterwit.gate import precedents, wording
+from afterwit.gate.gathering import evidence_for, topic
 from afterwit.gate.personal import is_own_answer
-from afterwit.gate.result import GateResult, Span, Status, Verdict
+from afterwit.gate.result import Draft, GateResult, Span, Status, Verdict
 from afterwit.gate.reviewer import Example
 from afterwit.inbox import questions, teaching
 from afterwit.inbox.records import Quote
+from afterwit.judge.precedents import EVASION, FACT, Precedent
 from afterwit.records import Input, Page, Paged, Result
 from afterwit.store.postings import numbers
 from afterwit.store.schema import verdicts
-from afterwit.text import secrets
+from afterwit.text import reasoning, secrets
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import shorten
 from afterwit.traces import storage
@@ -40,6 +43,7 @@ class Rejection(Result):
     reason_holds: bool | None
     revision_better: bool | None
     created_at: datetime
+    notice: str | None = None
 
 
 class Listing(Paged):
@@ -82,18 +86,41 @@ def get(ctx: Context, name: str) -> Rejection:
         return _described(_row(ctx, conn, name))
 
 
-def mark(ctx: Context, name: str, given: Mark) -> Rejection:
+def mark(ctx: Context, name: str, given: Mark | None) -> Rejection:
+    """With none, its mark is taken back."""
+    taught = _taught(ctx, name, given.reason_holds) if given else []
+    values = given.model_dump() if given else dict.fromkeys(Mark.model_fields)
     with ctx.write() as conn:
         marked = update(verdicts).where(_table.id == _row(ctx, conn, name).id)
-        row = conn.execute(marked.values(**given.model_dump(), marked_at=ctx.db.now()).returning(verdicts)).one()
-        if given.revision_better is not None and not row.result["revision"]:
+        row = conn.execute(marked.values(**values, marked_at=given and ctx.db.now()).returning(verdicts)).one()
+        if row.revision_better is not None and not row.result["revision"]:
             raise InvalidInput(f"Rejection {name} has no revision to judge.")
-        if not given.reason_holds and row.digest:
+        precedents.keep(ctx, conn, name, taught, (verdicts, row.id))
+        if not row.reason_holds and row.digest:
             conn.execute(update(verdicts).where(_table.bank == ctx.bank, _table.digest == row.digest).values(digest=""))
         _propose(ctx, conn, row)
         if trace := storage.find(ctx, conn, row.trace):
             storage.reopen(ctx, conn, trace.row)
     return _described(row)
+
+
+def _taught(ctx: Context, name: str, holds: bool) -> list[Precedent]:
+    """Banned words, patterns and credentials are the owner's settings, which no mark changes."""
+    with ctx.read() as conn:
+        row = _row(ctx, conn, name)
+        run = storage.find(ctx, conn, row.trace)
+    result = GateResult.model_validate(row.result)
+    faults = [
+        (FACT if each.kind != "policy" else each.evidence or "", each.start, each.end)
+        for each in result.spans
+        if each.kind != "policy" or (each.source == wording.RULE and each.evidence)
+    ]
+    faults += [(EVASION, 0, 0)] if result.verdict == "off_topic" and not holds else []
+    known = run.trace.model_dump(include={"context", "history", "system_prompt", "user", "conversation"}) if run else {}
+    draft = Draft.parse({"question": row.question, "draft": row.draft, "trace_id": row.trace, **known})
+    evidence, _ = evidence_for(ctx, draft, ctx.encoder.get())
+    about = topic(draft.question, draft.history)
+    return list(precedents.made(ctx, reasoning.blanked(row.draft), about, evidence, faults, holds=holds))
 
 
 def _may_share(row: Any) -> bool:

@@ -12,6 +12,8 @@ Status = Literal["passed", "revised", "flagged", "blocked", "unchecked", "skippe
 Verdict = Literal["accepted", "fact_error", "off_topic", "policy"]
 SpanKind = Literal["contradicted", "unsupported", "policy"]
 
+Spared = Literal["no_claim", "known", "earned", "fixed", "tokens"]
+
 DEADLINE_MS = 15_000
 
 
@@ -31,7 +33,7 @@ class Draft(Input):
 
 
 class Span(Result):
-    """Faulty words of the draft, by code point. `evidence` is what the references say instead."""
+    """Faulty words of the draft, by code point. `evidence` is what the references say instead, or the rule."""
 
     start: int
     end: int
@@ -48,6 +50,7 @@ class GateResult(Result):
     `outcome` is the judge's own word on the draft. Its `risk` is a half or more for a fact error, and just under for an
     evasion. `relevance` is the chance that the draft is on the point. A fault that is `certain` is safe to block.
     `revision` is what the reviser wrote, used or not. In `shadow` mode, `answer` is always the draft.
+    `spared` says why the cascade did not ask the reviewer.
     """
 
     answer: str
@@ -68,6 +71,7 @@ class GateResult(Result):
     notice: str | None = None
     outcome: Literal["fault", "doubt", "sound"] | None = None
     certain: bool = False
+    spared: Spared | None = None
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

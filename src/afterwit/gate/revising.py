@@ -52,13 +52,13 @@ class Check:
 
     @cached_property
     def _sound(self) -> list[Claim]:
-        return [each for each in self._claims if not any(_touches(span, each) for span in self.judged.spans)]
+        return [each for each in self._claims if not any(touches(span, each) for span in self.judged.spans)]
 
     def _unmended(self, revision: str) -> str | None:
         """Of the sentences that a span touches, at least one must have changed."""
         new = {squash(each.text) for each in claims(revision)}
         for span in self.judged.spans:
-            touched = [each for each in self._claims if _touches(span, each)]
+            touched = [each for each in self._claims if touches(span, each)]
             invented = span.kind == "unsupported" and len(terms(span.text)) > 1 and span.text in revision
             if (touched and all(squash(each.text) in new for each in touched)) or (
                 invented and not lexicon.NEGATION.search(revision) and not lexicon.CONDITION.search(revision)
@@ -107,5 +107,5 @@ class Check:
         return None
 
 
-def _touches(span: Span, claim: Claim) -> bool:
+def touches(span: Span, claim: Claim) -> bool:
     return span.start < claim.start + len(claim.text) and claim.start < span.end

@@ -6,22 +6,18 @@ import time
 from collections.abc import Callable, Iterable
 
 from afterwit.context import Context
-from afterwit.gate import policy, rejections, verdicts
+from afterwit.gate import cascade, policy, precedents, rejections, verdicts
 from afterwit.gate.decide import Decision, screened
-from afterwit.gate.gathering import gather, topic
+from afterwit.gate.gathering import evidence_for, topic
+from afterwit.gate.local import Local
 from afterwit.gate.result import Draft, GateResult
-from afterwit.inbox.asks import decided
 from afterwit.judge.model import Judge
-from afterwit.judge.references import Reference
-from afterwit.memory.relevant import given, relevant
 from afterwit.memory.search import Hit
 from afterwit.models.chat import Chat
 from afterwit.models.encoder import Encoder
 from afterwit.records import new_id
 from afterwit.templates import render
 from afterwit.text.unicode import shorten
-from afterwit.traces import storage
-from afterwit.traces.record import Message
 
 log = logging.getLogger("afterwit")
 
@@ -84,24 +80,27 @@ class _Call:
             return self._finish(ctx, [leak], [])
         ctx.judge.soon(0)  # so that the two load side by side
         encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
-        if not policy.selects(ctx.config, draft, about, encoder):
+        selected = policy.selects(ctx.config, draft, about, encoder)
+        if not selected and not policy.breaches(ctx.config, draft.draft, None):
             skipped = self.result.having(status="skipped", reason="The bank's policy does not select this draft.")
             return self._finish(ctx, [skipped], [])
         # Short of the deadline, so that a model's own timeout is what the result reports.
         self.chat = ctx.chat(self.deadline - min(0.1, self.left() / 10))
         judge = ctx.judge.soon(min(self.left() / 2, 5))
         deciding, hits = decision(ctx, draft, encoder, judge, self.chat, self.result)
+        deciding.selected = selected
         key = verdicts.key(ctx, deciding, hits)
         if not (known := verdicts.known(ctx, key, self.result.trace_id)):
-            return self._finish(ctx, deciding.results(), hits, lambda: key if deciding.settled else "")
+            return self._finish(ctx, deciding.results(), hits, key, deciding)
         if known.trace_id == self.result.trace_id:
             self._offer(known)
             return None
-        return self._finish(ctx, [known.having(trace_id=self.result.trace_id)], hits, lambda: key)
+        return self._finish(ctx, [known.having(trace_id=self.result.trace_id)], hits, key)
 
     def _finish(
-        self, ctx: Context, results: Iterable[GateResult], hits: list[Hit], key: Callable[[], str] = str
+        self, ctx: Context, results: Iterable[GateResult], hits: list[Hit], key: str = "", made: Decision | None = None
     ) -> None:
+        """`made` is what gives the results, unless they were known."""
         rejection = None if self.draft.dry_run else new_id()[:10]
         named = (
             each.having(rejection_id=None if each.verdict in (None, "accepted") else rejection) for each in results
@@ -109,31 +108,25 @@ class _Call:
         in_time = all(map(self._offer, named))
         result = self.close()
         self.decided.set()
-        if not self.draft.dry_run:
-            with ctx.write() as conn:
-                verdicts.record(ctx, conn, self.draft, result, hits, key() if in_time else "")
-                ctx.heard("gate", conn)
+        if self.draft.dry_run:
+            return
+        key = key if in_time and (not made or made.settled) else ""
+        grounds = made.plan.grounds if made and made.accepted else None
+        with ctx.write() as conn:
+            row = verdicts.record(ctx, conn, self.draft, result, hits, key, grounds)
+            if made and made.grading:
+                call = self.draft.model_copy(update={"trace_id": result.trace_id})
+                cascade.note(ctx, conn, made.plan.models, made.grading, call, row)
+            ctx.heard("gate", conn)
 
 
 def decision(
     ctx: Context, draft: Draft, encoder: Encoder | None, judge: Judge | None, chat: Chat, start: GateResult
 ) -> tuple[Decision, list[Hit]]:
-    about = topic(draft.question, draft.history)
-    hits = relevant(ctx, encoder, about.strip() or draft.draft[:1000], draft.user, draft.conversation)
-    history = [*draft.history, Message(role="user", content=draft.question)]
-    decisions: list[str] = []
-    if draft.trace_id:
-        with ctx.read() as conn:
-            run = storage.find(ctx, conn, draft.trace_id)
-            told = given(ctx, conn, run.given, draft.user, draft.conversation) if run else []
-            decisions = decided(ctx, conn, storage.names(conn, run.row) if run else [draft.trace_id])
-        hits += [each for each in told if each.row not in {hit.row for hit in hits}]
-    evidence = gather(draft.system_prompt, draft.context, history, hits)
-    for text in decisions:
-        evidence.add(Reference(text, "decision"))
+    about, (evidence, hits) = topic(draft.question, draft.history), evidence_for(ctx, draft, encoder)
+    local = Local(draft, about, ctx.config, evidence, judge, precedents.of_bank(ctx), chat.deadline)
     examples = rejections.examples(ctx, about) if ctx.settings.llm_for("reviewer") else []
-    start = start.having(notice=notice(ctx, judge))
-    return Decision(draft, about, ctx.config, evidence, judge, chat, start, examples), hits
+    return Decision(local, cascade.plan(ctx, local), chat, start.having(notice=notice(ctx, judge)), examples), hits
 
 
 def notice(ctx: Context, judge: Judge | None) -> str | None:

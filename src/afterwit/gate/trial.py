@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
-from afterwit.gate import policy, run
-from afterwit.gate.decide import screened
+from afterwit.gate import policy, run, savings
+from afterwit.gate.decide import Decision, screened
 from afterwit.gate.result import Draft, GateResult
+from afterwit.gate.savings import Savings
 from afterwit.models.chat import Chat
 from afterwit.records import Result, as_text
 from afterwit.text import asks
@@ -50,6 +51,7 @@ class Trial(Result):
     """Shares are of the drafts that were `checked`, and `adopted_share` of the flagged. It is None with no LLM.
 
     `added_tokens_share` compares with an estimate of what the app spent. `proposed` holds settings for `configure`.
+    `cascade` is what skipping would have saved and missed on these drafts, if there is an LLM.
     """
 
     source: str
@@ -70,6 +72,7 @@ class Trial(Result):
     flagged: list[Tried]
     problems: list[Problem]
     notice: str | None
+    cascade: Savings | None = None
 
 
 @dataclass
@@ -79,7 +82,7 @@ class _Outcome:
     result: GateResult
     chat: Chat
     seconds: float
-    in_doubt: bool
+    decision: Decision
 
     @property
     def flagged(self) -> bool:
@@ -120,13 +123,15 @@ def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial
         start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="")
         decided, _ = run.decision(ctx, draft, encoder, ctx.judge.get(), chat, start)
         result = screened(ctx.config, draft, start) or list(decided.results())[-1]
-        return _Outcome(line, draft, result, chat, time.monotonic() - started, decided.in_doubt)
+        return _Outcome(line, draft, result, chat, time.monotonic() - started, decided)
 
     with ThreadPoolExecutor(4 if ctx.settings.llm_for("reviewer") else 1) as pool:
         for outcome in pool.map(attempt, drafts):
             outcomes.append(outcome)
             progress(len(outcomes), len(drafts))
-    return _summed(log, outcomes, has_llm=bool(ctx.settings.llm_for("reviewer")))
+    found = _summed(log, outcomes, has_llm=bool(ctx.settings.llm_for("reviewer")))
+    graded = [(each.decision.local, each.decision.grading) for each in outcomes if each.decision.grading]
+    return found.model_copy(update={"cascade": savings.of_trial(ctx, outcomes[0].decision.plan, graded) if graded else None})
 
 
 def _summed(log: Log, outcomes: list[_Outcome], *, has_llm: bool) -> Trial:
@@ -148,7 +153,7 @@ def _summed(log: Log, outcomes: list[_Outcome], *, has_llm: bool) -> Trial:
         checked=len(checked),
         flagged_share=share,
         adopted_share=adopted,
-        doubted_share=sum(each.in_doubt for each in checked) / max(1, len(checked)),
+        doubted_share=sum(each.decision.local.in_doubt for each in checked) / max(1, len(checked)),
         llm_calls=sum(each.chat.calls for each in outcomes),
         added_tokens=added,
         added_tokens_share=added / own,

@@ -1,6 +1,8 @@
 """Whether a figure follows from given ones. The more digits it has, the longer a sum is believed."""
 
+import ast
 import math
+import operator
 from collections.abc import Sequence
 from datetime import date
 from itertools import combinations, permutations, product
@@ -12,6 +14,8 @@ _LONGEST_CHOICE = 25
 _MOST_OPERANDS = 14
 _MINUTE, _DAY = 60, 86_400
 _PERIODS = (7, 12)  # days in a week and months in a year
+_UNITS = (1, 7, 12, 24, 30, 52, 60, 100, 365, 1000, 1024)  # what one unit is of another
+_OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
 def follows(figure: Figure, operands: Sequence[Figure], columns: Sequence[list[float]] = ()) -> bool:
@@ -33,6 +37,34 @@ def follows(figure: Figure, operands: Sequence[Figure], columns: Sequence[list[f
     if figure.decimals >= 2:  # what one option costs over another
         results += [a - b for column in columns if len(column) <= _LONGEST_CHOICE for a, b in combinations(column, 2)]
     return any(abs(abs(result) - abs(figure.written)) <= slack for result in results)
+
+
+def works_out(working: str, figure: Figure, quoted: Sequence[Figure], operands: Sequence[Figure]) -> bool:
+    """Whether a sum that someone has written out gives the figure, from these operands and one of the `quoted`."""
+
+    def value(node: ast.expr, is_factor: bool = False) -> float:
+        if isinstance(node, ast.BinOp):
+            scales = isinstance(node.op, ast.Mult | ast.Div)
+            return float(_OPERATORS[type(node.op)](value(node.left, scales), value(node.right, scales)))
+        used.append(number := float(ast.literal_eval(node)))
+        if not (number == 1 or _is_among(number, operands) or (is_factor and number in _UNITS)):
+            raise ValueError("the number is not given")
+        return number
+
+    used: list[float] = []
+    try:
+        result = value(ast.parse(working.partition("=")[0].strip()[:200].replace("×", "*"), mode="eval").body)
+    except (SyntaxError, ValueError, TypeError, KeyError, ArithmeticError):
+        return False
+    is_right = figure.written is not None and abs(result - figure.written) <= 0.5001 * 10.0**-figure.decimals
+    return is_right and any(_is_among(each, quoted) for each in used)
+
+
+def _is_among(number: float, operands: Sequence[Figure]) -> bool:
+    """A percentage may be written as a share, or as what it leaves or makes."""
+    shares = (each.value / 100 for each in operands if each.kind == "percent")
+    known = [*(each.written for each in operands), *(one for each in shares for one in (each, 1 - each, 1 + each))]
+    return any(each is not None and math.isclose(number, each) for each in known)
 
 
 def _signed_sums(values: list[float], terms: int) -> list[float]:

@@ -19,6 +19,7 @@ class Reading:
     """One sentence. `chance` is that of a fault in it, and `fault` the likeliest kind.
 
     `role` is what it is if it is sound, and None if the model did not read it.
+    `marked` says that the owner has marked the same claim as wrong, and `correction` what they put in its place.
     """
 
     claim: Claim
@@ -28,6 +29,8 @@ class Reading:
     fault: Outcome = Outcome.UNSUPPORTED
     evidence: Statement | None = None
     signals: dict[str, float] = field(default_factory=dict)
+    marked: bool = False
+    correction: Statement | None = None
 
     @property
     def states(self) -> bool:
@@ -42,6 +45,8 @@ class Reading:
     def faults(self) -> list[Fault]:
         """Its wrong figures, or else all of it."""
         whole = (self.claim, 0, len(self.claim.text))
+        if self.marked:
+            return [Fault(*whole, "contradicted" if self.correction else "unsupported", "marked", self.correction)]
         if self.fault == Outcome.UNDONE and not self.mismatches:
             return [Fault(*whole, "unsupported", "action")]
         contradicted = self.fault == Outcome.CONTRADICTED and self.evidence
@@ -53,7 +58,7 @@ class Reading:
 class Assessment:
     """`evasion` is the chance that it does not answer the question, if the model `read_question`.
 
-    `partial` says that time ran out.
+    `partial` says that time ran out. From a chance of `line`, a sentence is a fault.
     """
 
     readings: list[Reading]
@@ -61,6 +66,7 @@ class Assessment:
     read_meaning: bool = False
     read_question: bool = False
     partial: bool = False
+    line: float = FAULT
 
     @property
     def risk(self) -> float:
@@ -69,7 +75,9 @@ class Assessment:
     @property
     def ruling(self) -> Ruling:
         """Of its facts. Evasion is apart."""
-        return "fault" if self.risk >= FAULT else "doubt" if self.risk >= weights().doubt else "sound"
+        if self.risk >= self.line or self.mismatches:
+            return "fault"
+        return "doubt" if self.risk >= weights().doubt else "sound"
 
     @property
     def evades(self) -> bool:
@@ -78,7 +86,7 @@ class Assessment:
     @property
     def suspects(self) -> list[Fault]:
         """The faults, in the draft's order. With none, the greatest doubt."""
-        least = max(weights().doubt, min(self.risk, max(FAULT, self.risk - 0.25)))
+        least = max(weights().doubt, min(self.risk, max(self.line, self.risk - 0.25)))
         return [fault for each in self.readings if each.chance >= least for fault in each.faults]
 
     @property
@@ -94,4 +102,5 @@ class Assessment:
     @property
     def certain(self) -> bool:
         """Whether it is safe to block the draft, or to correct it in front of the user."""
-        return bool(self.mismatches) or any(each.signals and each.chance >= weights().sure for each in self.readings)
+        is_sure = (each.marked or (each.signals and each.chance >= weights().sure) for each in self.readings)
+        return bool(self.mismatches) or any(is_sure)

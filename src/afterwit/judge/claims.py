@@ -53,7 +53,7 @@ def claims(draft: str) -> list[Claim]:
 
 @dataclass(frozen=True)
 class Fault:
-    """`start` and `end` are within the claim. `about` is a kind of figure, `action` or `claim`."""
+    """`start` and `end` are within the claim. `about` is a kind of figure, `action`, `claim` or `marked`."""
 
     claim: Claim
     start: int

@@ -80,3 +80,13 @@ def changes(judge: Judge, tool: str) -> bool:
     """Whether a tool of this name changes something, and does not only look or think."""
     [own] = chances(judge, [passes.of_tool(tool)])
     return bool(own[Outcome.SUPPORTED] >= 0.5)
+
+
+def breaches(
+    judge: Judge, rules: Sequence[str], sentences: Sequence[str], deadline: float | None = None
+) -> NDArray[np.float32]:
+    """The chance that each sentence breaks each rule, with a row for a rule. It is NaN where there was no time."""
+    read = judge.read([passes.of_breach(rule, sentence) for rule in rules for sentence in sentences], deadline)
+    logits = np.array([np.zeros(3) if each is None else each[0, : Outcome.UNDONE] for each in read]).reshape(-1, 3)
+    found = np.exp(logits[:, Outcome.CONTRADICTED] - np.logaddexp.reduce(logits, axis=1))
+    return np.where([each is None for each in read], np.nan, found).reshape(len(rules), len(sentences))

@@ -19,6 +19,7 @@ class Weights:
     sure: float
     same: float  # the least chances, in both directions, at which two statements agree
     changed: float  # and at which they cannot both hold
+    breach: float = 0.8  # and at which a sentence breaks a rule
 
     def chance(self, signals: dict[str, float]) -> float:
         return logistic(sum(self.signals[name] * value for name, value in signals.items()))

@@ -76,6 +76,12 @@ def used(db: Database, bank: int, own: config.Config) -> float:
         return (conn.scalar(today) or 0) / max(1, own.daily_tokens * (1 - own.gate_share))
 
 
+def left_to_gate(db: Database, conn: Connection, bank: int, own: config.Config) -> float:
+    """The share that is left of today's tokens, not counting those that background work took."""
+    row = conn.execute(select(spend).where(spend.c.bank == bank, spend.c.day == db.now().date())).first()
+    return max(0, own.daily_tokens - row.tokens) / max(1, own.daily_tokens - row.background_tokens) if row else 1
+
+
 def tomorrow(db: Database) -> datetime:
     return _midnight(db.now().date()) + timedelta(days=1)
 

@@ -64,9 +64,11 @@ class Chat:
     def ask(
         self, role: Role, schema: type[T], system: str, user: str, *, max_tokens: int, temperature: float = 0.2
     ) -> T:
-        turns, enlarged = [system, self.redact(user)], False
+        turns, endpoint = [system, self.redact(user)], _endpoint(self._llm(role))
         while True:
-            reply = self._send(role, turns, schema, max_tokens, temperature)
+            quirks = self._quirks(endpoint)
+            limit = max_tokens + _ROOM_TO_THINK * quirks.thinks
+            reply = self._send(role, quirks, turns, schema, limit, temperature)
             self._check_it_was_read(role, turns, reply)
             try:
                 return replies.read(schema, reply.text, reply.reasoning)
@@ -74,9 +76,9 @@ class Chat:
                 if reply.finish == "content_filter":
                     raise LLMFailed(f"The {role} refused to answer.") from None
                 if reply.finish == "length":
-                    if enlarged:
-                        raise LLMFailed(f"The {role}'s reply was truncated at {max_tokens} tokens.") from None
-                    max_tokens, enlarged = max_tokens + _ROOM_TO_THINK, True
+                    if quirks.thinks:
+                        raise LLMFailed(f"The {role}'s reply was truncated at {limit} tokens.") from None
+                    self._remember(endpoint, self._quirks(endpoint).model_copy(update={"thinks": True}))
                 elif len(turns) > 2:
                     raise LLMFailed(f"The {role}'s reply could not be read: {problem}.") from None
                 else:
@@ -84,17 +86,17 @@ class Chat:
                     turns += [clean(reply.text[:2000]).strip() or "(nothing)", repair]
 
     def _send(
-        self, role: Role, turns: list[str], schema: type[BaseModel], max_tokens: int, temperature: float
+        self, role: Role, quirks: Quirks, turns: list[str], schema: type[BaseModel], max_tokens: int, temperature: float
     ) -> "Reply":
         from afterwit.models.provider import Failure
 
         llm = self._llm(role)
-        endpoint = digest(llm.base_url, llm.model)
+        endpoint = _endpoint(llm)
         # A gate call with a short deadline says nothing about the patience of background work.
         health = self.db.cache.setdefault(("health", endpoint, self.deadline is None), _Health())
         if health.rest_until and self.db.now() < health.rest_until:
             raise LLMFailed(health.reason, passing=True)
-        known = quirks = self._quirks(endpoint)
+        known = quirks
         while True:
             try:
                 reply = self._request(role, quirks, turns, schema, max_tokens, temperature)
@@ -179,6 +181,10 @@ class Chat:
         store = self.db.insert(tables.quirks).values(endpoint=endpoint, **values)
         with self.db.write(None) as conn:
             conn.execute(store.on_conflict_do_update(index_elements=["endpoint"], set_=values))
+
+
+def _endpoint(llm: LLM) -> str:
+    return digest(llm.base_url, llm.model)
 
 
 def warm(settings: Settings) -> None:

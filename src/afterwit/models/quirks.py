@@ -13,6 +13,7 @@ class Quirks(BaseModel, frozen=True):
     temperature: bool = True
     max_completion_tokens: bool = False
     disable_thinking: bool = False
+    thinks: bool = False  # it has used up its tokens before it came to an answer
 
     def after(self, refusal: str) -> "Quirks | None":
         """What to try after a 400 or 422 that said this, or None if it is about something else."""

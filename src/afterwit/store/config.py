@@ -1,5 +1,6 @@
 """A bank's own settings, which live in its row and so hold on every node."""
 
+import json
 import re
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -39,9 +40,18 @@ def _listed(value: Any) -> Any:
     return [each for each in re.split("[,，、]", value) if each.strip()] if isinstance(value, str) else value
 
 
+def _lines(value: Any) -> Any:
+    """A rule may hold commas, so rules are typed one to a line, or as a JSON list."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if re.match(r'\s*\[\s*["\]]', value) else list(filter(str.strip, value.splitlines()))
+
+
 Mode = Literal["local", "cascade", "always", "inline"]
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Phrases = Annotated[list[Phrase], Field(max_length=2000), BeforeValidator(_listed)]
+Rule = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Rules = Annotated[list[Rule], Field(max_length=30), BeforeValidator(_lines)]
 Slug = Annotated[str, Field(pattern=r"^\w{1,40}$")]
 Patterns = dict[Slug, Annotated[str, AfterValidator(_pattern)]]
 
@@ -90,6 +100,10 @@ class Config(_Strict):
     disposition_literalism: Trait = 3
     disposition_empathy: Trait = 3
     gate_mode: Mode = "cascade"
+    gate_skipping: Literal["earned", "fixed"] = "earned"
+    gate_recall: float = Field(0.95, ge=0.5, le=1)
+    gate_audit: float = Field(0.1, ge=0.01, le=1)
+    gate_rules: Rules = []
     gate_shadow: bool = False
     gate_keywords: Phrases = []
     gate_topics: Phrases = []
@@ -103,6 +117,7 @@ class Config(_Strict):
     proxy_stream: Literal["hold", "live"] = "hold"
     review_dimensions: dict[Slug, Annotated[str, Field(max_length=1000)]] = Field({}, max_length=30)
     review_sample: float = Field(0.05, ge=0, le=1)
+    review_floor: int = Field(10, ge=0, le=1000)
     review_confidence: float = 0.5
     trace_days: int | None = Field(None, ge=1, le=36_500)
     lesson_tokens: int = Field(1000, ge=50, le=100_000)

@@ -101,8 +101,9 @@ def is_waiting(conn: Connection, bank: int, kind: str, subject: object) -> bool:
     return conn.scalar(waiting.limit(1)) is not None
 
 
-def is_open(conn: Connection, bank: int, kind: str) -> bool:
-    found = select(jobs.c.id).where(jobs.c.status.in_(OPEN), jobs.c.bank == bank, jobs.c.kind == kind)
+def is_open(conn: Connection, bank: int, kind: str, subject: object = None) -> bool:
+    which = jobs.c.kind == kind if subject is None else jobs.c.key == f"{kind}:{subject}"
+    found = select(jobs.c.id).where(jobs.c.status.in_(OPEN), jobs.c.bank == bank, which)
     return conn.scalar(found.limit(1)) is not None
 
 

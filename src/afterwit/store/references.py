@@ -31,6 +31,8 @@ LOOSE = {
     "observations.fact": "facts",
     "mental_models.answer": "answers",
     "proposals.cluster": "clusters",
+    "gradings.verdict": "verdicts",
+    "cascades.since": "gradings",
 }
 _SUBJECTS = {
     "cluster": "clusters",
@@ -40,7 +42,7 @@ _SUBJECTS = {
     "conflict": "statements",
 }
 _JOBS = {"review": "traces", "reread": "traces", "cluster": "clusters", "propose": "clusters", "replay": "questions"}
-_JOBS |= {"refresh": "mental_models", "schedule": "mental_models", "consolidate": "banks"}
+_JOBS |= {"refresh": "mental_models", "schedule": "mental_models", "consolidate": "banks", "audit": "gradings"}
 _THROUGH = {"links": "statement", "subjects": "statement", "uses": "lesson"}  # those with no bank of their own
 
 

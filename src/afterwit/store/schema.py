@@ -443,13 +443,53 @@ verdicts = _records(
     Column("revision_better", Boolean),
     Column("marked_at", UtcTime),
     _required("created_at", UtcTime),
+    Column("grounds", Text),  # a digest of the evidence on which the reviewer accepted it, if it did
     Index(None, "bank", "digest"),
+    Index(None, "bank", "grounds"),
     Index(None, "bank", "trace"),
     Index(None, "bank", "rejection", "marked_at"),
     Index(None, "bank", "marked_at"),
     Index(None, "bank", "status", "created_at"),
 )
 
+# A draft's local risk, beside the reviewer's verdict or why there is none.
+gradings = _records(
+    "gradings",
+    _required("models", Text),  # a digest of the judge, the reviewer and the rules
+    Column("risk", Double),  # none if the judge did not read all of it
+    Column("spared", Text),
+    Column("faulty", Boolean),
+    _required("tokens", Integer),
+    Column("audit", JSON(none_as_null=True)),  # the call, while it waits to be reviewed in the background
+    Column("verdict", Serial),  # that call's
+    _required("created_at", UtcTime),
+    Index(None, "bank", "models", "id"),
+    Index(None, "bank", "created_at"),
+    quotes=("audit",),
+)
+
+# What those have earned.
+cascades = _records(
+    "cascades",
+    _required("models", Text),
+    Column("since", Serial),  # the first grading that counts
+    Column("cause", Text),  # why it last started again
+    Column("threshold", Double),
+    _required("recall", Double),  # that the threshold was worked out for
+    _required("faults", Integer),
+    _required("unlearned", Integer),  # gradings since then
+    UniqueConstraint("bank", "models"),
+)
+
+# What a mark says of one claim.
+precedents = _records(
+    "precedents",
+    _required("origin", Text),  # a rejection's id, or a finding's with its trace's
+    _required("body", JSON),
+    Index(None, "bank", "origin"),
+)
+
+_DRAWN = text("weight > 0")
 reviews = _records(
     "reviews",
     _required("trace", Serial, unique=True),
@@ -460,7 +500,9 @@ reviews = _records(
     Column("score", Integer),
     _required("time", UtcTime),  # of the run
     _required("created_at", UtcTime),
+    Column("weight", Double),  # how many runs it stands for as a random one: 0 if it was not drawn
     Index(None, "bank", "time", "score"),
+    Index("ix_reviews_drawn", "bank", "time", sqlite_where=_DRAWN, postgresql_where=_DRAWN),
     Index(None, "bank", "status", "time"),
     again=("review", "trace"),
 )
