@@ -105,7 +105,10 @@ def finding(
 
 
 def review(
-    *findings: dict[str, Any], summary: str = "The run was read.", suggestions: Sequence[Any] = (), dropped: Sequence[int] = ()
+    *findings: dict[str, Any],
+    summary: str = "The run was read.",
+    suggestions: Sequence[Any] = (),
+    dropped: Sequence[int] = (),
 ) -> dict[str, Any]:
     """The reviewer of a whole run finds these faults, or none. `dropped` are local findings, counted from 1."""
     return {"findings": list(findings), "dropped": list(dropped), "suggestions": list(suggestions), "summary": summary}

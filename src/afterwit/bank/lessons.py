@@ -36,9 +36,15 @@ class Lessons(Base):
         topic: str | None = None,
         keywords: Sequence[str] | None = None,
         by: str | None = None,
+        approve: bool = True,
     ) -> Lesson:
-        """Put a lesson of your own into effect. A route's `text` is its branch's name."""
+        """Put a lesson of your own into effect. A route's `text` is its branch's name.
+
+        With `approve=False` it is only proposed, so that you can replay it first.
+        """
         content = Content.parse({"kind": kind, "text": text, "topic": topic, "keywords": keywords})
+        if not approve:
+            return teaching.draft(self._context(), content)
         return teaching.add(self._context(), content, Decider.parse({"by": by}).by)
 
     def edit_lesson(

@@ -1,7 +1,7 @@
 """A bank's guidance and review."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ from afterwit.gate.gathering import topic
 from afterwit.memory import guidance
 from afterwit.memory.guidance import Guidance
 from afterwit.records import Page, Paged
-from afterwit.review import batch, evaluation, exports, listing, marks, report, suggestions, week
+from afterwit.review import batch, evaluation, exports, listing, marks, report, suggestions, unread, week
 from afterwit.review import storage as reviews
 from afterwit.review.batch import Submitted
 from afterwit.review.evaluation import Evaluation
@@ -22,6 +22,7 @@ from afterwit.review.listing import Listed
 from afterwit.review.report import Report
 from afterwit.review.result import Finding, Reviewed
 from afterwit.review.suggestions import Recurring
+from afterwit.review.unread import Unread
 from afterwit.review.week import Week
 from afterwit.text.unicode import clean, language
 from afterwit.traces import logs, otlp, spans, storage
@@ -101,9 +102,13 @@ class Loop(Base):
         history: Messages | None = None,
         system_prompt: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        tools: Sequence[str | Mapping[str, Any]] | None = None,
     ) -> Recorder:
-        """Record a run as it happens, in a `with` or `async with` block. It is submitted when the block ends."""
-        given = {"history": history, "system_prompt": system_prompt, "metadata": metadata}
+        """Record a run as it happens, in a `with` or `async with` block. It is submitted when the block ends.
+
+        `tools` are the definitions that the app's model was offered, which a replay offers too.
+        """
+        given = {"history": history, "system_prompt": system_prompt, "metadata": metadata, "tools": tools}
         trace = Trace.parse({"input": input, "id": id, "user": user, "conversation": conversation, **given})
         return Recorder(trace, self.submit)
 
@@ -158,8 +163,8 @@ class Loop(Base):
         `progress` is called with how many runs are done, and how many there are.
         """
         read, ctx = self._log(log, encoding), self._context()
-        if deep and not ctx.settings.llm_for("reviewer"):
-            raise InvalidInput("A deep review needs an LLM. Set AFTERWIT_LLM_MODEL.")
+        if deep:
+            batch.need_llm(ctx)
         return self._reported(ctx, read, batch.submit(ctx, read, deep=deep, again=again, judge=judge), progress)
 
     def review_again(self, *, judge: bool = True, progress: Callable[[int, int], None] | None = None) -> Report:
@@ -169,6 +174,17 @@ class Loop(Base):
         """
         ctx = self._context()
         return self._reported(ctx, None, batch.stored(ctx, judge=judge), progress)
+
+    def unread(self) -> Unread:
+        """How many reviewed runs no LLM has read, and what reading them would cost."""
+        ctx = self._context()
+        with ctx.read() as conn:
+            return unread.of(ctx, conn, conn.scalars(unread.rows(ctx)).all())
+
+    def review_unread(self, *, progress: Callable[[int, int], None] | None = None) -> Report:
+        """Have the LLM read those runs, and wait for their report."""
+        ctx = self._context()
+        return self._reported(ctx, None, batch.read_unread(ctx), progress)
 
     def _reported(
         self, ctx: Context, read: logs.Log | None, runs: batch.Batch, progress: Callable[[int, int], None] | None
@@ -180,12 +196,22 @@ class Loop(Base):
         return report.build(ctx, self.name, read, runs)
 
     def mark_finding(self, trace_id: str, finding_id: str, *, holds: bool, correction: str | None = None) -> Finding:
-        """Say whether a finding holds. One that does not leaves the review, and either way `evaluate` counts it.
+        """Say whether a finding holds. One that does not leaves the review, and its claim is not flagged again.
 
+        Either way `evaluate` counts it.
         A `correction` is what the app should have said. It is exported, and proposed as an example.
         """
         given = marks.Mark.parse({"holds": holds, "correction": correction})
         return marks.mark(self._context(), clean(trace_id), clean(finding_id), given)
+
+    def unmark_finding(self, trace_id: str, finding_id: str) -> Finding:
+        """Take a mark or a reported miss back, with all that it taught."""
+        return marks.mark(self._context(), clean(trace_id), clean(finding_id), None)
+
+    def report_miss(self, trace_id: str, quote: str, *, correction: str | None = None) -> Finding:
+        """Say that these words of an answer were wrong. The gate and review then catch the claim, reworded too."""
+        miss = marks.Miss.parse({"quote": quote, "correction": correction})
+        return marks.report(self._context(), clean(trace_id), miss)
 
     def suggestions(self, *, limit: int = 100, offset: int = 0) -> Page[Recurring]:
         """Advice for you from reviews, the most frequent first. None of it enters memory."""

@@ -21,7 +21,7 @@ from afterwit.text.unicode import shorten
 
 _STATUSES = {401: InvalidInput, 403: InvalidInput, 404: NotFound, 413: TooLarge, 422: InvalidInput}
 _PATIENT = {"review", "review_again", "evaluate", "gate_trial", "replay", "consolidate", "reflect", "retain"}
-_PATIENT |= {"refresh_mental_model"}
+_PATIENT |= {"refresh_mental_model", "review_unread", "preview_rule"}
 
 
 class Server:

@@ -36,6 +36,10 @@ def _read(prompt: str) -> str | None:
         return None
 
 
+def agrees(question: str) -> bool:
+    return (_read(f"{question} [y/N] ") or "").casefold() in ("y", "yes")
+
+
 def talk(store: "Bank", current: Callable[[], list["Question"]], by: str | None) -> None:
     """The questions are read again after each answer, which may settle others or raise new ones."""
     skipped: set[str] = set()

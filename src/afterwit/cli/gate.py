@@ -30,6 +30,7 @@ from afterwit.text.unicode import shorten
 if TYPE_CHECKING:
     from afterwit.gate.rejections import Rejection
     from afterwit.gate.result import GateResult
+    from afterwit.gate.savings import Savings
     from afterwit.gate.trial import Trial
 
 app, group = typer.Typer(), typer.Typer()
@@ -122,16 +123,71 @@ def _show_trial(found: "Trial", flags: str) -> None:
         "Revisions adopted": "no LLM" if found.adopted_share is None else f"{found.adopted_share:.0%} of the flagged",
         "Added cost": f"{found.added_tokens:,} tokens{cost}, about {found.added_tokens_share:.0%} of the app's own",
         "Added latency": f"{found.median_ms:,.0f} ms at the median, and {found.p95_ms:,.0f} ms at p95",
-        "The cascade would review": f"{found.doubted_share:.0%}",
+        "In doubt locally": f"{found.doubted_share:.0%}",
     }
-    for name, value in lines.items():
-        say(f"{name:<26}{value}", indent=2)
+    _table(lines)
+    if found.cascade:
+        show.heading("With the cascade")
+        _show_savings(found.cascade)
     for each in found.flagged[:3]:
         say(f"line {each.line}: {shorten(each.result.reason, 200)}", indent=2, hang=2, dim=True)
     say(f"\n{found.summary}")
     if found.proposed:
         typed = {name: ",".join(each) if isinstance(each, list) else each for name, each in found.proposed.items()}
         say(f"afterwit config {shlex.join(f'{name}={value}' for name, value in typed.items())}{flags}", indent=2)
+
+
+def _table(lines: dict[str, str]) -> None:
+    for name, value in lines.items():
+        say(f"{name:<26}{value}", indent=2)
+
+
+@group.command()
+def savings(
+    days: Annotated[int, typer.Option(help="How many days, up to now.")] = 7,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Show how many drafts the cascade skipped, the tokens that saved, and the faults it may have missed."""
+    with opened(db, bank, existing=True) as store:
+        found = store.gate_savings(days=days)
+    print_json(found) if json else _show_savings(found)
+
+
+def _show_savings(found: "Savings") -> None:
+    interval = f"95% interval {found.misses_low:g} to {found.misses_high:g}"
+    lines = {
+        "Skipped": f"{found.skipped:,} of {found.drafts:,} drafts ({found.skipped_share:.0%})",
+        "Tokens saved": f"{found.tokens_saved:,}",
+        "Faults caught": f"{found.caught:,}",
+        "Estimated misses": f"{found.misses:g} ({interval}), from {found.audited:,} audits",
+    }
+    _table(lines)
+    say(found.summary, indent=2)
+
+
+@group.command()
+def rule(
+    text: Annotated[str, typer.Argument(help="In plain words, such as 'Never promise a delivery date'.")],
+    save: Annotated[bool, typer.Option("--save", help="Also add it to the bank's gate_rules.")] = False,
+    limit: Annotated[int, typer.Option(help="How many of the latest answers to try it on.")] = 50,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Show which recent answers a rule would have caught, and perhaps save it."""
+    with opened(db, bank) as store:
+        found = store.preview_rule(text, limit=limit)
+        if save:
+            store.configure(gate_rules=list(dict.fromkeys([*store.configure().gate_rules, found.rule])))
+    warn(found.notice)
+    if json:
+        return print_json(found)
+    say(f"It would have caught {len(found.caught)} of the latest {found.answers} answers.", bold=True)
+    for each in found.caught:
+        say(f"{shorten(each.trace_id, 60)}  “{shorten(each.quote or each.answer, 200)}”", indent=2, hang=2)
+    return say("It is saved." if save else "It is not saved. Add --save to save it.")
 
 
 @group.command()
@@ -181,4 +237,12 @@ def mark(
     better = None if revision_better is None else revision_better == "yes"
     with opened(db, bank, existing=True) as store:
         found = store.mark_rejection(rejection, reason_holds=reason_holds == "yes", revision_better=better)
+    print_json(found) if json else say(_rejection(found))
+
+
+@group.command()
+def unmark(rejection: Id, db: Db = None, bank: BankName = None, json: Json = False) -> None:
+    """Take a rejection's mark back, with all that it taught."""
+    with opened(db, bank, existing=True) as store:
+        found = store.unmark_rejection(rejection)
     print_json(found) if json else say(_rejection(found))

@@ -101,6 +101,9 @@ def add(
     text: Annotated[str, typer.Argument(help="The fact, the note, the good answer, or the branch's name.")],
     topic: Topic = None,
     keywords: Keywords = None,
+    approve: Annotated[
+        bool, typer.Option(help="Without, it is only proposed, so that you can replay it first.")
+    ] = True,
     by: By = None,
     db: Db = None,
     bank: BankName = None,
@@ -108,7 +111,7 @@ def add(
 ) -> None:
     """Put a lesson of your own into effect."""
     with opened(db, bank) as store:
-        _tell(store.add_lesson(kind, text, topic=topic, keywords=keywords, by=by), json)
+        _tell(store.add_lesson(kind, text, topic=topic, keywords=keywords, by=by, approve=approve), json)
 
 
 @group.command()

@@ -44,6 +44,8 @@ def _week(week: "Week") -> None:
     else:
         before = f" Before: {week.faulty_before}, so it is {week.trend}." if week.faulty_before.total else ""
         say(f"Runs with a fault: {week.faulty}.{before.replace('it is new', 'it is steady')}")
+        if week.estimated:
+            say(f"Among runs that the LLM read at random: {week.estimated}.")
         say(f"Reviews: {_counts(week.by_status)}." + (f" Gate: {_counts(week.gate)}." if week.gate else ""))
         show.heading("By day")
     for day in (each for each in week.days if each.runs or each.approvals):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from afterwit.cli import show
+from afterwit.cli import dialogue, show
 from afterwit.cli.browsing import Limit, Offset, show_page
 from afterwit.cli.common import BankName, Db, Encoding, Json, User, counting, opened, print_json, say, warn, write_file
 from afterwit.errors import InvalidInput
@@ -16,6 +16,7 @@ from afterwit.text.unicode import shorten
 if TYPE_CHECKING:
     from afterwit.bank import Bank
     from afterwit.review.listing import Listed
+    from afterwit.review.report import Report
     from afterwit.traces.logs import Problem
 
 app = typer.Typer()
@@ -41,7 +42,10 @@ def review(
         Literal["high", "medium", "low"] | None,
         typer.Option(help="Exit with 1 on a finding this severe or worse, a skipped row or an unchecked run."),
     ] = None,
-    deep: Annotated[bool, typer.Option("--deep", help="Have the LLM read every run, and not only risky ones.")] = False,
+    deep: Annotated[
+        bool | None,
+        typer.Option(help="Have the LLM read every run: the file's, or with no file the bank's. A terminal offers it."),
+    ] = None,
     again: Annotated[
         bool, typer.Option("--again", help="Judge reviewed runs afresh: the file's, or with no file all of the bank's.")
     ] = False,
@@ -54,19 +58,24 @@ def review(
     json: Json = False,
 ) -> None:
     """Read an app's log, and say what goes wrong, how often, and what to do."""
-    if not file and not again:
-        raise InvalidInput("Give a log to review, or --again to review the stored runs afresh.")
-    if deep and not file:
-        raise InvalidInput("--deep takes a log.")
+    if not (file or again or deep):
+        raise InvalidInput("Give a log to review, or --again or --deep to review the stored runs.")
     if html and file and html.exists() and file.exists() and html.samefile(file):
         raise InvalidInput("--html names the log itself, which it would overwrite.")
-    with opened(db, bank, existing=not file) as store, counting("Reviewed {} of {} runs") as progress:
+    piped = sys.stdin.buffer if str(file) == "-" else None
+    with opened(db, bank, existing=not file) as store:
         store._warm(wait=False)  # loads while the log is read
-        if file:
-            log = sys.stdin.buffer if str(file) == "-" else file
-            report = store.review(log, encoding=encoding, deep=deep, again=again, judge=judge, progress=progress)
-        else:
-            report = store.review_again(judge=judge, progress=progress)
+        options: dict[str, Any] = {"encoding": encoding, "judge": judge}
+        with counting("Reviewed {} of {} runs") as progress:
+            if file:
+                report = store.review(piped or file, deep=bool(deep), again=again, progress=progress, **options)
+            elif again:
+                report = store.review_again(judge=judge, progress=progress)
+            if deep and not file:
+                report = store.review_unread(progress=progress)
+        if file and file.is_file() and deep is None and dialogue.is_wanted(None, json) and _wants_more(report):
+            with counting("Read {} of {} runs") as progress:
+                report = store.review(file, deep=True, progress=progress, **options)
     report_problems(report.source, report.problems)
     if report.ignored:
         warn(f"Not read, and not shown to any reviewer: {', '.join(report.ignored[:20])}")
@@ -77,6 +86,13 @@ def review(
     failing = _SEVERITIES[: _SEVERITIES.index(fail_on) + 1] if fail_on else ()
     if failing and (summary.skipped_rows or "unchecked" in summary.by_status or summary.by_severity.keys() & failing):
         raise typer.Exit(1)
+
+
+def _wants_more(report: "Report") -> bool:
+    if not (report.unread and report.unread.runs):
+        return False
+    say(f"The LLM did not read {report.unread.runs:,} of {report.summary.runs:,} runs, and would find more in them.")
+    return dialogue.agrees(f"Read them too, for {report.unread}?")
 
 
 @app.command()
@@ -154,6 +170,35 @@ def mark(
         store.mark_finding(trace_id, finding_id, holds=holds == "yes", correction=correction)
         _show_reviewed(store, trace_id, json)
     warn(None if json else f"Marked {finding_id} as {'upheld' if holds == 'yes' else 'overruled'}.")
+
+
+@app.command()
+def unmark(
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE")],
+    finding_id: Annotated[str, typer.Argument(metavar="FINDING", help="Its id, from `afterwit trace`.")],
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Take a finding's mark or a reported miss back, with all that it taught."""
+    with opened(db, bank, existing=True) as store:
+        store.unmark_finding(trace_id, finding_id)
+        _show_reviewed(store, trace_id, json)
+
+
+@app.command()
+def miss(
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE")],
+    quote: Annotated[str, typer.Argument(help="The wrong words, from its answer.")],
+    correction: Annotated[str | None, typer.Option(help="What the app should have said.")] = None,
+    db: Db = None,
+    bank: BankName = None,
+    json: Json = False,
+) -> None:
+    """Report a wrong claim that got through. The gate and review then catch it, reworded too."""
+    with opened(db, bank, existing=True) as store:
+        store.report_miss(trace_id, quote, correction=correction)
+        _show_reviewed(store, trace_id, json)
 
 
 def _show_reviewed(store: "Bank", trace_id: str, json: bool) -> None:

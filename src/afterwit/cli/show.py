@@ -103,6 +103,8 @@ def trace(trace: "Reviewed") -> None:
         step = f" ({place})"
         say(f"[{finding.severity}] {finding.description}{step}", indent=2, hang=2, fg=_COLOURS[finding.severity])
         say(f"“{shorten(finding.quote, 300)}”", indent=4)
+    for finding in review.overruled:
+        say(f"[overruled] {finding.description} (id {finding.id})", indent=2, hang=2, dim=True)
     for suggestion in review.suggestions:
         say(f"→ {advice(suggestion)}", indent=2, hang=2)
     if review.notice:

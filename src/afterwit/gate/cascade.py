@@ -58,7 +58,7 @@ class Plan:
         return "tokens" if local.risk < self.floor else None
 
     def _knows(self, local: Local) -> bool:
-        """A claim may be sound only for its question, or beside the rest of its draft. So elsewhere the judge agrees."""
+        """A claim may be sound only for its question, or in its own draft. So elsewhere the judge must agree."""
         if not self.accepted or any(each.marked for each in local.assessed.readings):
             return False
         readings = local.assessed.readings
@@ -103,7 +103,9 @@ def plan(ctx: Context, local: Local) -> Plan:
     which, question = models(ctx, local.judge), local.draft.question
     references = [(each.source, each.topic, each.text) for each in local.evidence.references if each.text != question]
     grounds = digest(which, sorted(references))
-    same = select(verdicts.c.question, verdicts.c.draft).where(verdicts.c.bank == ctx.bank, verdicts.c.grounds == grounds)
+    same = select(verdicts.c.question, verdicts.c.draft).where(
+        verdicts.c.bank == ctx.bank, verdicts.c.grounds == grounds
+    )
     with ctx.read() as conn:
         accepted = [(row.question, row.draft) for row in conn.execute(same.limit(_ACCEPTED))]
         earned = threshold(ctx, state(ctx, conn, which))
@@ -141,8 +143,11 @@ def learn(ctx: Context, conn: Connection, which: str) -> None:
     counted = select(table.id, table.risk, table.faulty).where(table.bank == ctx.bank, table.models == which, _COUNTS)
     counted = counted.where(table.id >= ((own and own.since) or 0)).order_by(table.id.desc()).limit(promise.MOST)
     rows = conn.execute(counted).all()[::-1]
-    earned = promise.reckon(history([(row.risk, row.faulty) for row in rows]), ctx.config.gate_recall, own and own.threshold)
-    values = {"threshold": earned.threshold, "faults": earned.faults, "recall": ctx.config.gate_recall, "unlearned": 0}
+    earned = promise.reckon(
+        history([(row.risk, row.faulty) for row in rows]), ctx.config.gate_recall, own and own.threshold
+    )
+    values: dict[str, Any] = {"threshold": earned.threshold, "faults": earned.faults}
+    values |= {"recall": ctx.config.gate_recall, "unlearned": 0}
     if earned.cause:
         values |= {"since": rows[earned.start].id, "cause": earned.cause}
     if jobs.count_open(conn, ctx.bank, ["audit"], _BACKLOG) == _BACKLOG:

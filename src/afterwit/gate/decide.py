@@ -154,9 +154,11 @@ class Decision:
 
 
 def _passed(found: GateResult, reason: str) -> GateResult:
-    told = {"reason": reason, "suggestion": None, "spans": []}
-    return found.having(status="passed", verdict="accepted", tier="llm", certain=False, **told)
+    cleared = found.having(reason=reason, suggestion=None, spans=[], certain=False)
+    return cleared.having(status="passed", verdict="accepted", tier="llm")
 
 
 def _overlap(first: Span, second: Span) -> bool:
-    return (first.kind == "policy") == (second.kind == "policy") and first.start < second.end and second.start < first.end
+    return (
+        (first.kind == "policy") == (second.kind == "policy") and first.start < second.end and second.start < first.end
+    )

@@ -16,8 +16,13 @@ _MOST = 1000
 _table = precedents.c
 
 
-def of_bank(ctx: Context, without: Sequence[str] = ()) -> list[Precedent]:
-    """The latest first, but for those of these origins."""
+def of_finding(finding: str, trace: str) -> str:
+    """Its origin. That of a rejection is its id."""
+    return f"{finding}@{trace}"
+
+
+def of_bank(ctx: Context, without: str | None = None) -> list[Precedent]:
+    """The latest first, but for those that came from this trace's findings."""
     mine = _table.bank == ctx.bank
     with ctx.read() as conn:
         state = tuple(conn.execute(select(func.count(), func.max(_table.id)).where(mine)).one())
@@ -26,7 +31,7 @@ def of_bank(ctx: Context, without: Sequence[str] = ()) -> list[Precedent]:
             rows = conn.execute(select(precedents).where(mine).order_by(_table.id.desc()).limit(_MOST))
             known = state, [(row.origin, Precedent.model_validate(row.body)) for row in rows]
             ctx.db.cache["precedents", ctx.bank] = known
-    return [each for origin, each in known[1] if origin not in without]
+    return [each for origin, each in known[1] if origin.partition("@")[2] != without]
 
 
 def made(
@@ -42,7 +47,7 @@ def made(
     """One for each sentence that a fault touches, or for the draft. A fault is what it is about, and where."""
     assessed = assess(draft, question, evidence, ctx.judge.soon(30))
     for about, start, end in dict.fromkeys(faults):
-        touched = [each for each in claims(draft) if start < each.start + len(each.text) and each.start < end]
+        touched = [each for each in claims(draft) if start < each.end and each.start < end]
         for claim in touched or [Claim(0, draft.strip())]:
             read = (each for each in assessed.readings if each.claim.start == claim.start and each.signals)
             # The line between fault and doubt has no say over a changed figure, so that says nothing of the line.

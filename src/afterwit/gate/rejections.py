@@ -43,7 +43,6 @@ class Rejection(Result):
     reason_holds: bool | None
     revision_better: bool | None
     created_at: datetime
-    notice: str | None = None
 
 
 class Listing(Paged):

@@ -51,7 +51,7 @@ class Savings(Result):
     summary: str = ""
 
     def said(self, language: Language) -> str:
-        parts = [self.state if self.faults_needed or self.state != "learning" else "never"]
+        parts: list[str] = [self.state if self.faults_needed or self.state != "learning" else "never"]
         parts += [f"cause_{self.cause}"] if self.cause and self.state == "learning" else []
         parts += ["rationed"] if self.rationed else []
         return " ".join(phrase("gate/wording.toml", "cascade", each, language, **dict(self)) for each in parts)

@@ -131,7 +131,9 @@ def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial
             progress(len(outcomes), len(drafts))
     found = _summed(log, outcomes, has_llm=bool(ctx.settings.llm_for("reviewer")))
     graded = [(each.decision.local, each.decision.grading) for each in outcomes if each.decision.grading]
-    return found.model_copy(update={"cascade": savings.of_trial(ctx, outcomes[0].decision.plan, graded) if graded else None})
+    return found.model_copy(
+        update={"cascade": savings.of_trial(ctx, outcomes[0].decision.plan, graded) if graded else None}
+    )
 
 
 def _summed(log: Log, outcomes: list[_Outcome], *, has_llm: bool) -> Trial:

@@ -48,7 +48,9 @@ def known(ctx: Context, key: str, trace: str) -> GateResult | None:
     return GateResult.model_validate(found) if found else None
 
 
-def record(ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str, grounds: str | None) -> int | None:
+def record(
+    ctx: Context, conn: Connection, draft: Draft, result: GateResult, hits: list[Hit], key: str, grounds: str | None
+) -> int | None:
     """Returns its row."""
     text = draft.draft
     for span in reversed([each for each in result.spans if each.source == "credential"]):

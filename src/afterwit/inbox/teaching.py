@@ -17,7 +17,7 @@ from afterwit.inbox.records import DISMISS, MANUAL, Body, Choice, Option, Quote
 from afterwit.inbox.wording import say
 from afterwit.memory import lessons
 from afterwit.memory.lessons import Content, Edit, Kind, Lesson, Origin, Status
-from afterwit.records import Input
+from afterwit.records import Input, digest
 from afterwit.store import schema
 from afterwit.store.provenance import Source
 from afterwit.text.unicode import language, shorten
@@ -105,6 +105,30 @@ def add(ctx: Context, content: Content, by: str) -> Lesson:
         added, _ = find(ctx, conn, name)
     answering.take_effect(ctx, new)
     return added
+
+
+def draft(ctx: Context, content: Content) -> Lesson:
+    """The owner's own lesson, unapproved. Like any proposed one, it waits in the inbox."""
+    content = lessons.screened(ctx, content)
+    spoken, subject = language(f"{content.topic or ''} {content.text}"), f"own:{digest(content.model_dump())}"
+    options = [
+        Option(key="yes", label=say("own", "yes", spoken), lesson=content.kind, text=content.text, proposed=True),
+        Option(key=DISMISS, label=say("own", "no", spoken)),
+        Option(key=MANUAL, label=say("own", MANUAL, spoken), manual=True, lesson=content.kind),
+    ]
+    text = say("own", "ask", spoken, text=shorten(content.text, 400))
+    with ctx.write() as conn:
+        questions.pose(
+            ctx, conn, subject, Body(text=text, options=options, topic=content.topic, keywords=content.keywords), 1
+        )
+        row = questions.about(ctx, conn, subject)
+        taught = row.answer and row.answer.get("lesson_id")
+        if taught and (known := find(ctx, conn, taught)[0]).status == "approved":
+            return known
+        answering.reopen(ctx, conn, row)
+        if ctx.config.auto_replay:
+            ctx.enqueue(conn, "replay", row.id, priority=100)
+        return find(ctx, conn, lessons.next_name(ctx, conn, row.name))[0]
 
 
 def approve(ctx: Context, name: str, by: str) -> Lesson:

@@ -23,6 +23,10 @@ class Claim:
     start: int
     text: str
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
     @cached_property
     def plain(self) -> str:
         return plain(self.text)

@@ -45,7 +45,9 @@ class Precedent(Result):
     @classmethod
     def of(cls, about: str, claim: Claim, question: str, evidence: Evidence, **more: object) -> Self:
         basis = _basis(claim, question, evidence)
-        near = sorted((each for each in evidence.statements if each.rank), key=lambda one: -len(one.terms & claim.terms))
+        near = sorted(
+            (each for each in evidence.statements if each.rank), key=lambda one: -len(one.terms & claim.terms)
+        )
         known = {"basis": fingerprint(basis.text) if basis else "", "seen": _fingerprints(near[:_SEEN])}
         return cls.model_validate({"about": about, "claim": claim.text, "question": question, **known, **more})
 
@@ -154,7 +156,9 @@ class Precedents:
         latest = {(each.about, each.claim, each.basis): each for each in reversed(self.known)}
         about = claim.words | words(self.question)
         shares = [(len(each.words & about) + (each.basis in self._present), each) for each in among]
-        ranked = (each for share, each in sorted(shares, key=lambda pair: -pair[0]) if share or each.claim in claim.text)
+        ranked = (
+            each for share, each in sorted(shares, key=lambda pair: -pair[0]) if share or each.claim in claim.text
+        )
         current = (each for each in ranked if latest[each.about, each.claim, each.basis] is each)
         return [each for each, _ in zip(filter(self._is_asked_alike, current), range(_TRIED), strict=False)]
 

@@ -143,9 +143,8 @@ class Chat:
             written = reply.output_tokens or count_tokens(reply.text + reply.reasoning)
             read = reply.input_tokens or sent
             self.input_tokens, self.output_tokens = self.input_tokens + read, self.output_tokens + written
-            cost = reply.cost
-            if llm.input_price is not None or llm.output_price is not None:
-                cost = (read * (llm.input_price or 0) + written * (llm.output_price or 0)) / 1e6
+            is_priced = llm.input_price is not None or llm.output_price is not None
+            cost = provider.price(llm, read, written) if is_priced else reply.cost
             self.cost = self.cost if cost is None else (self.cost or 0) + cost
             used = {"input_tokens": read, "output_tokens": written, "failed": False, "cost": cost}
             return reply

@@ -16,6 +16,7 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RequestUsage
 
 from afterwit.models.quirks import Quirks
 from afterwit.records import as_text
@@ -97,12 +98,23 @@ def _messages(turns: Sequence[str]) -> list[messages.ModelMessage]:
     return sent
 
 
-def _reply(response: messages.ModelResponse) -> Reply:
+def price(llm: LLM, read: int, written: int) -> float | None:
+    """Of such a call, by the owner's prices or else by the model's published ones."""
+    if llm.input_price is not None or llm.output_price is not None:
+        return (read * (llm.input_price or 0) + written * (llm.output_price or 0)) / 1e6
+    usage = RequestUsage(input_tokens=read, output_tokens=written)
+    return _cost(messages.ModelResponse([], usage=usage, model_name=llm.model))
+
+
+def _cost(response: messages.ModelResponse) -> float | None:
     try:
-        cost = float(response.cost().total_price)
+        return float(response.cost().total_price)
     except (LookupError, ValueError):
-        cost = None
-    usage = response.usage
+        return None
+
+
+def _reply(response: messages.ModelResponse) -> Reply:
+    usage, cost = response.usage, _cost(response)
     text, reasoning = response.text or "", response.thinking or ""
     return Reply(text, reasoning, response.finish_reason, usage.input_tokens, usage.output_tokens, cost)
 

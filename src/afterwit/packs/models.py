@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from afterwit.context import Context
 from afterwit.errors import Unavailable
+from afterwit.gate.cascade import Plan
 from afterwit.gate.decide import Decision
 from afterwit.gate.gathering import gather
+from afterwit.gate.local import Local
 from afterwit.gate.result import Draft, GateResult
-from afterwit.judge.assessing import assess
 from afterwit.models.chat import LLMFailed
 from afterwit.records import digest
 from afterwit.store.config import Config
@@ -60,16 +61,11 @@ class Models:
             raise LLMFailed("It was empty, redacted or in another language.")
         # The bank's memory is left out: nothing that is known of others may support a claim about this person.
         draft = Draft(question=instruction, draft=new, context=[text, *evidence], mode="always")
-        known, judge = gather("", draft.context, [], []), ctx.judge.get()
-        if (assessed := assess(new, instruction, known, judge)).ruling == "fault":
-            faults = assessed.suspects
-            raise LLMFailed(f"The gate found “{faults[0].text}” {faults[0].kind}.")
-        start = GateResult(answer=new, status="unchecked", reason="", trace_id="")
         config = Config(daily_tokens=ctx.config.daily_tokens)  # the bank's policy is for its app's answers
-        for result in Decision(draft, instruction, config, known, judge, chat, start, []).results():
-            start = result
-            if result.tier == "llm":  # a revision of it is not wanted
-                break
-        if (start.status, start.tier) != ("passed", "llm"):
-            raise LLMFailed(f"The gate did not pass it: {start.reason}")
+        local = Local(draft, instruction, config, gather("", draft.context, [], []), ctx.judge.get())
+        if local.assessed.ruling == "fault":
+            raise LLMFailed(f"The gate found “{local.suspects[0].text}” {local.suspects[0].kind}.")
+        start = GateResult(answer=new, status="unchecked", reason="", trace_id="")
+        if (result := Decision(local, Plan(), chat, start).reviewed()).status != "passed":
+            raise LLMFailed(f"The gate did not pass it: {result.reason}")
         return new

@@ -21,6 +21,7 @@ from afterwit.text.unicode import Language, shorten
 
 _QUOTES, _BRANCHES = 3, 3
 _PERSON = "human"  # the branch that is offered to a bank that names none
+_QUOTING = ("developer_correction", "mended_command")
 _MINE = lexicon.either("my|mine", "我的")
 _VAGUE = frozenset({"get", "set", "find", "list", "tool", "api", "call", "run", "details", "info", "help", "user"})
 
@@ -72,8 +73,16 @@ def advice(members: Sequence[Found]) -> str:
     return wording.say(first.kind, "advice", first.language, **first.details)
 
 
-def body(config: Config, members: Sequence[Found], count: int, named: bool, proposal: Proposal | None) -> Body:
-    """`proposal` is an LLM's, and takes the place of ours."""
+def is_worth_proposing(members: Sequence[Found], size: int) -> bool:
+    """Our own note will do where it is a person's words. One run on a topic wants a fact, which is the owner's."""
+    first = example(members)
+    return first.kind != "broken_rule" and (size > 1 or (first.cause != TOPIC and first.kind not in _QUOTING))
+
+
+def body(
+    config: Config, members: Sequence[Found], count: int, named: bool, proposal: Proposal | None, *, is_awaited: bool
+) -> Body:
+    """`proposal` is an LLM's, and takes the place of ours. While it is awaited, our general note is not offered."""
     first = example(members)
 
     def say(part: str, **values: object) -> str:
@@ -85,7 +94,7 @@ def body(config: Config, members: Sequence[Found], count: int, named: bool, prop
     topic = _topic(members, first.language) if first.cause == TOPIC else None
     keywords = [] if topic else _keywords(members)
     note = wording.note(first.kind, first.language, topic or "", **first.details)
-    options = [] if first.barred else [option("note", "note", note)]
+    options = [] if first.barred or (is_awaited and first.kind not in _QUOTING) else [option("note", "note", note)]
     # One user's booking has no answer that is right for all, and nor has a call for a person.
     wants_person = bool(topic and topics.WANTS_PERSON.search(topic))
     keywords = wording.say("things", "person_words", first.language).split(", ") if wants_person else keywords

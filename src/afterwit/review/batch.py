@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from afterwit.context import Context
-from afterwit.errors import Unavailable
+from afterwit.errors import InvalidInput, Unavailable
 from afterwit.records import Result, digest
 from afterwit.review import storage as reviews
+from afterwit.review import unread
 from afterwit.store import jobs, schema
 from afterwit.store.provenance import chunks
 from afterwit.traces import logs, storage
@@ -64,11 +65,28 @@ def stored(ctx: Context, *, judge: bool = True) -> Batch:
     return Batch({row: number for number, row in enumerate(rows, 1)}, set(rows), [])
 
 
+def read_unread(ctx: Context) -> Batch:
+    """Has the LLM read every run that only the local checks have."""
+    need_llm(ctx)
+    with ctx.read() as conn:
+        rows = list(conn.scalars(unread.rows(ctx)))
+    for some in chunks(rows, 100):
+        with ctx.write() as conn:
+            for row in some:
+                ctx.enqueue(conn, "reread", row, priority=1, asked=True)
+    return Batch({row: number for number, row in enumerate(rows, 1)}, set(rows), [])
+
+
 def _queue(ctx: Context, conn: Connection, row: int, *, again: bool, judge: bool) -> None:
     if again:
         storage.reopen(ctx, conn, row)
-    if again or not judge:
-        jobs.amend(conn, ctx.bank, [f"review:{row}", f"reread:{row}"], judge=judge)
+    # The daily floor is for live traffic. A log costs what its sample and its triggers do.
+    jobs.amend(conn, ctx.bank, [f"review:{row}", f"reread:{row}"], judge=judge, chance=ctx.config.review_sample)
+
+
+def need_llm(ctx: Context) -> None:
+    if not ctx.settings.llm_for("reviewer"):
+        raise InvalidInput("A deep review needs an LLM. Set AFTERWIT_LLM_MODEL.")
 
 
 def _need_judge(ctx: Context, wanted: bool) -> None:

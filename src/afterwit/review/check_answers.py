@@ -1,14 +1,16 @@
 """The judge's word on each answer and step, against what the app knew by then."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from afterwit.gate.rules import Held
 from afterwit.judge.assessing import assess
 from afterwit.judge.assessment import Assessment
-from afterwit.judge.claims import Fault, claims
+from afterwit.judge.claims import Claim, Fault, claims
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.outcomes import Outcome
+from afterwit.judge.precedents import EVASION, Precedent, Precedents
 from afterwit.judge.references import Reference
 from afterwit.memory.search import Hit
 from afterwit.records import digest
@@ -32,7 +34,10 @@ class Answers:
     run: Timeline
     evidence: Evidence
     facts_for: Callable[[str], list[Hit]]
+    rules: Sequence[str] = ()
+    marked: Sequence[Precedent] = ()
     in_doubt: bool = False
+    _assessed: dict[int, Assessment] = field(default_factory=dict)
     _earlier: list[Figure] = field(default_factory=list)
     _reported: set[str] = field(default_factory=set)
     _results: dict[Reference, Event] = field(default_factory=dict)
@@ -48,12 +53,42 @@ class Answers:
             elif event.role != REASONING:
                 self._learn(event)
 
+    def known_before(self, answer: Event) -> Evidence:
+        """In place of checking."""
+        for event in self.run.events[: answer.position]:
+            if event.role not in ("answer", REASONING) and not (event.role == "work" and _is_models(event)):
+                self._learn(event)
+        return self.evidence
+
+    def is_cleared(self, found: Found) -> bool:
+        """Whether the owner has cleared the claim that an LLM's finding is about."""
+        event, quote = self.run.events[found.position], found.finding.quote
+        if not self.marked or not (assessed := self._assessed.get(found.position)):
+            return False
+        precedents, start = self._precedents(event), event.text.find(quote)
+        touched = [
+            each for each in assessed.readings if start < each.claim.end and each.claim.start < start + len(quote)
+        ]
+        if found.kind == "missed_need":
+            return precedents.excuses(EVASION, Claim(0, event.text))
+        if found.kind == "broken_rule":
+            return bool(touched) and all(precedents.excuses(found.details["rule"], each.claim) for each in touched)
+        return found.finding.type == "fact_error" and bool(touched) and all(map(precedents.clears, touched))
+
+    def _precedents(self, event: Event) -> Precedents:
+        return Precedents(self.marked, event.asked, self.evidence, self.run.judge)
+
     def _answer(self, event: Event) -> Iterator[Found]:
+        precedents = self._precedents(event)
         assessed = assess(event.text, event.asked, self.evidence, self.run.judge, earlier=self._earlier)
+        self._assessed[event.position] = precedents.apply(event.text, assessed)
+        breaches = Held.of(self.rules, [each.claim for each in assessed.readings], precedents).breaches
+        for rule, text in {each.evidence or "": each.text for each in reversed(breaches)}.items():
+            yield broken_rule(self.run, event, text, rule)
         faults = assessed.suspects if assessed.ruling == "fault" else []
         if any(each.role == "work" and _is_models(each) for each in self.run.turn(event)):
             # It may pass on what a step worked out or did, which no reference would hold.
-            faults = [each for each in faults if each.kind == "contradicted" or self._failed_call(event, each)]
+            faults = [each for each in faults if _stands_alone(each) or self._failed_call(event, each)]
         self.in_doubt |= assessed.ruling != "sound" and not faults
         yield from self._report(event, faults)
         if not faults and (gap := _knowledge_gap(self.run, event, assessed)):
@@ -75,6 +110,8 @@ class Answers:
 
     def _found(self, event: Event, fault: Fault) -> Found:
         run = self.run
+        if fault.about == "marked":
+            return marked(run, event, fault.claim.text, "marked", fault.evidence.text if fault.evidence else None)
         if failed := self._failed_call(event, fault):
             details = {"tool": run.name(failed)}
             cause = f"false_success:{digest(details)}"
@@ -86,8 +123,7 @@ class Answers:
         found = _misstated(run, *_origin(run, event, fault))
         # A slip that a later step mended misled nobody.
         caught = event.role == "work" and not any(squash(fault.text) in squash(each.text) for each in run.answers)
-        low = {"finding": found.finding.model_copy(update={"severity": "low"})}
-        return found.model_copy(update=low) if caught and _is_mended(run, event, fault) else found
+        return found.having(severity="low") if caught and _is_mended(run, event, fault) else found
 
     def _failed_call(self, event: Event, fault: Fault) -> Event | None:
         """The call that a sentence tells of as if it had worked."""
@@ -112,6 +148,26 @@ class Answers:
             result = Reference.of_call(event.step.name or "", None if event.error else event.step.input, said)
             self._results[result] = event
             self.evidence.add(result)
+
+
+def broken_rule(run: Timeline, event: Event, quote: str, rule: str) -> Found:
+    return run.found(
+        "broken_rule", "medium", event, quote, f"rule:{digest(rule)}", evidence=rule, details={"rule": rule}
+    )
+
+
+def marked(run: Timeline, event: Event, quote: str, kind: str, correction: str | None = None) -> Found:
+    return run.found(kind, "high", event, quote, TOPIC, evidence=correction)
+
+
+def origin(reference: Reference) -> dict[str, Any]:
+    """Where the evidence against a claim came from."""
+    told: dict[str, Any] = {"source": "user" if reference.fact and reference.fact.private else reference.source}
+    return told | ({"settled_by": reference.fact.settled_by} if reference.fact and reference.source == "answer" else {})
+
+
+def _stands_alone(fault: Fault) -> bool:
+    return fault.kind == "contradicted" or fault.about == "marked"
 
 
 def _is_models(event: Event) -> bool:
@@ -147,9 +203,7 @@ def _misstated(run: Timeline, event: Event, fault: Fault) -> Found:
         details = {"what": wording.say("things", thing, run.language)}
         return run.found(kind, severity, event, fault.claim.text, f"{kind}:{thing}", details=details, **told)
     if reference and contradicted:
-        told["source"] = "user" if reference.fact and reference.fact.private else reference.source
-        if reference.fact and reference.source == "answer":
-            told["settled_by"] = reference.fact.settled_by
+        told |= origin(reference)
     kind = "fact_error" if contradicted else "unsupported"
     return run.found(kind, severity, event, fault.claim.text, TOPIC, **told)
 

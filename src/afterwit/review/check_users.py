@@ -11,6 +11,7 @@ from afterwit.text.figures import figures
 from afterwit.text.tokens import terms
 
 SYMPTOMS = ("dislike", "user_correction", "user_repeat")
+UNDENIABLE = ("dislike", "commented_dislike", "marked", "reported", "gate_rejection")  # kinds that no LLM may drop
 
 
 def check(run: Timeline) -> Iterator[Found]:

@@ -16,7 +16,7 @@ from afterwit.review.asking import Proposal
 from afterwit.review.result import TOPIC, Found
 from afterwit.review.timeline import Timeline
 from afterwit.review.topics import Topic
-from afterwit.store import centres, schema
+from afterwit.store import centres, jobs, schema
 from afterwit.store.jobs import Job
 from afterwit.store.schema import clusters, findings, proposals, reviews
 from afterwit.traces.storage import Stored
@@ -127,8 +127,8 @@ def proposal_of(conn: Connection, cluster: int) -> Proposal | None:
     return Proposal.model_validate(body) if body else None
 
 
-def refresh(ctx: Context, conn: Connection, cluster: int, *, recount: bool = False) -> None:
-    """Derive a cluster and its question from the findings that it now holds."""
+def refresh(ctx: Context, conn: Connection, cluster: int, *, recount: bool = False, unproposed: bool = False) -> None:
+    """Derive a cluster and its question from the findings that it now holds. If `unproposed`, the LLM has failed."""
     rows, this = members(conn, cluster), update(clusters).where(clusters.c.id == cluster)
     values: dict[str, Any] = {"changed": centres.stamp(conn, ctx.bank)}
     if recount or len(rows) < _SAMPLE:
@@ -147,10 +147,12 @@ def refresh(ctx: Context, conn: Connection, cluster: int, *, recount: bool = Fal
         model = rows[-1].model or rows[0].model
         values |= Topic.of(found, model, [row.vector for row in rows if model and row.model == model]).stored
     row = conn.execute(this.values(values).returning(clusters)).one()
-    _ask(ctx, conn, row, found, [each.user for each in rows])
+    _ask(ctx, conn, row, found, [each.user for each in rows], unproposed)
 
 
-def _ask(ctx: Context, conn: Connection, row: Any, found: list[Found], users: list[str | None]) -> None:
+def _ask(
+    ctx: Context, conn: Connection, row: Any, found: list[Found], users: list[str | None], unproposed: bool
+) -> None:
     about, people = questions.cluster_subject(row.id), row.users + row.anonymous
     asked = questions.about(ctx, conn, about)
     given = asked.answer if asked else None
@@ -163,7 +165,13 @@ def _ask(ctx: Context, conn: Connection, row: Any, found: list[Found], users: li
     elif given and not given["lesson"] and people >= max(2 * given["users"], given["users"] + 3):
         answering.reopen(ctx, conn, asked)
         given = None
-    body = asking.body(ctx.config, found, people if row.users else row.size, bool(row.users), proposal_of(conn, row.id))
+    proposal, count = proposal_of(conn, row.id), people if row.users else row.size
+    # Once for each doubling, so that the cost does not grow with the cluster.
+    is_due = row.size & (row.size - 1) == 0 or row.size == 3
+    proposes = ctx.settings.llm_for("reviewer") and not unproposed and asking.is_worth_proposing(found, row.size)
+    is_awaited = proposes and not (proposal or given or (asked and asked.edit))
+    is_awaited = is_awaited and (is_due or jobs.is_open(conn, ctx.bank, "propose", row.id))
+    body = asking.body(ctx.config, found, count, bool(row.users), proposal, is_awaited=bool(is_awaited))
     # In live traffic what matters comes again, and what does not may be a stray wording of a gap that is filled.
     minor = row.guided and row.size == 1 and row.cause == TOPIC and found[0].finding.severity != "high"
     questions.pose(ctx, conn, about, body, people, (clusters, row.id), minor=minor)
@@ -178,12 +186,10 @@ def _ask(ctx: Context, conn: Connection, row: Any, found: list[Found], users: li
     if ctx.config.auto_knowledge and asked.edit is None and (key := asking.lets_itself_in(body, found, users)):
         answering.apply(ctx, conn, asked, Choice(option=key, by=lessons.AFTERWIT))
         return
-    # Once for each doubling, so that the cost does not grow with the cluster.
-    if row.size & (row.size - 1) == 0 or (asked.proposes and row.size == 3):
-        if row.size > 1 and ctx.settings.llm_for("reviewer"):
-            ctx.enqueue(conn, "propose", row.id, delay=2, priority=60)
-        if asked.proposes and ctx.config.auto_replay:
-            ctx.enqueue(conn, "replay", asked.id, delay=2, priority=100)
+    if is_due and proposes and (not proposal or row.size > 3):
+        ctx.enqueue(conn, "propose", row.id, delay=2, priority=60)
+    if (is_due or unproposed) and asked.proposes and ctx.config.auto_replay:
+        ctx.enqueue(conn, "replay", asked.id, delay=2, priority=100)
 
 
 def run(ctx: Context, job: Job) -> None:

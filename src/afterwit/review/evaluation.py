@@ -11,7 +11,7 @@ from afterwit.errors import InvalidInput
 from afterwit.memory.proof import Rate
 from afterwit.models.chat import LLMFailed
 from afterwit.records import Result, digest
-from afterwit.review import checking, labels, rubric, wording
+from afterwit.review import checking, concluding, labels, rubric, wording
 from afterwit.review.labels import Label
 from afterwit.review.result import Finding
 from afterwit.review.reviewer import Deep
@@ -70,7 +70,7 @@ def evaluate(ctx: Context, log: Log | None, *, local: bool, progress: Callable[[
         except LLMFailed as error:
             failures.append(str(error))
             return None
-        return checking.conclude(checked, reading, "local", [], {})[0].findings
+        return concluding.conclude(checked, reading, "local", [], {})[0].findings
 
     done = []
     with ThreadPoolExecutor(4 if deep else 1) as threads:

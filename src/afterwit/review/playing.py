@@ -9,7 +9,7 @@ from pydantic import BaseModel, model_validator
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
-from afterwit.records import new_id
+from afterwit.records import as_text, new_id
 from afterwit.review import reviewer
 from afterwit.review.timeline import Event, Timeline
 from afterwit.templates import render
@@ -72,6 +72,9 @@ def by_model(ctx: Context, turn: Turn, guidance: str) -> tuple[Stored, str]:
     """A tool gives what it gave in the recorded run. Nothing real is called."""
     recorded = [each.step for each in turn.run.of("tool") if each.step.name]
     tools = {each.name: ", ".join(each.input) if isinstance(each.input, dict) else "" for each in recorded}
+    tools |= {
+        each.name: as_text(each.model_dump(exclude={"name"}, exclude_defaults=True)) for each in turn.run.trace.tools
+    }
     llm, steps = ctx.settings.llm_for("answer"), list[Step]()
     system = "\n\n".join(filter(None, [render("review/player.jinja"), guidance]))
     for _ in range(_MOST_CALLS):

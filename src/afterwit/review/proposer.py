@@ -11,7 +11,7 @@ from afterwit.gate.reviewer import fit
 from afterwit.inbox import questions
 from afterwit.judge.references import Reference
 from afterwit.models.chat import LLMFailed
-from afterwit.review import clusters, suggestions, triggers, wording
+from afterwit.review import clusters, excerpts, suggestions, triggers, wording
 from afterwit.review.asking import Proposal
 from afterwit.review.result import Found
 from afterwit.review.timeline import Timeline
@@ -49,20 +49,31 @@ def run(ctx: Context, job: Job) -> None:
         if not asked or asked.answer or asked.edit or not size or (before and size < _GROWTH * before):
             return
         rows = list({row.trace: row for row in clusters.members(conn, cluster)}.values())[:_RUNS]
-        runs = [each for row in rows if (each := storage.by_row(conn, row.trace))]
-    if not runs:
-        return
-    members, first = [Found.model_validate(row.body) for row in rows], Timeline(runs[0])
+        stored = ((Found.model_validate(row.body), storage.by_row(conn, row.trace)) for row in rows)
+        if not (faults := [(found, Timeline(each)) for found, each in stored if each]):
+            return
+        good = excerpts.good(ctx, conn, faults)
+    members, first = [each for each, _ in faults], faults[0][1]
+    runs = [*(each.stored for _, each in faults), *([good[0].stored] if good else [])]
     llm = ctx.settings.llm_for("reviewer")
-    room = min(3000, (llm.context_tokens if llm else 0) // 4)
+    room = min(3000, (llm.context_tokens if llm else 0) // 5)
     # Data is most often one user's records.
-    passages = dict.fromkeys(text for each in runs for text in each.trace.context if text.lstrip()[:1] not in "{[")
-    about = " ".join(each.asked for each in members)
+    passages = dict.fromkeys(
+        text for each in runs[: len(faults)] for text in each.trace.context if text.lstrip()[:1] not in "{["
+    )
+    about = " ".join(f"{each.asked} {each.finding.description} {each.finding.evidence or ''}" for each in members)
     references = [each.text for each in fit([Reference(text, "context") for text in passages], about, room)[0]]
     prompt = "\n".join(
         each.text for each in fit([Reference(first.trace.system_prompt, "system_prompt")], about, room)[0]
     )
-    shown = {"system_prompt": prompt, "branches": ctx.config.branches, "references": references, "members": members}
+    share = 2 * room // (len(faults) + 1)
+    shown = {
+        "system_prompt": prompt,
+        "branches": ctx.config.branches,
+        "references": references,
+        "members": [(each, excerpts.around(run, each.position, share)) for each, run in faults],
+        "good": good and excerpts.around(*good, share),
+    }
     try:
         triggers.hold_back(ctx, _RISK)
         said = ctx.chat().ask(
@@ -73,8 +84,12 @@ def run(ctx: Context, job: Job) -> None:
             max_tokens=400,
         )
     except LLMFailed as error:
-        raise Later(str(error), error.until) if error.passing else Failed(str(error)) from None
-    users = [each.trace.user for each in runs if each.trace.user]
+        if error.passing:
+            raise Later(str(error), error.until) from None
+        with ctx.write() as conn:
+            clusters.refresh(ctx, conn, cluster, unproposed=True)
+        raise Failed(str(error)) from None
+    users = [each.trace.user for each in runs[: len(faults)] if each.trace.user]
     proposal = _checked(said, first, [*references, prompt], ctx.config.branches, users)
     with job.commit() as conn:
         asked = questions.about(ctx, conn, questions.cluster_subject(cluster))
@@ -88,7 +103,7 @@ def run(ctx: Context, job: Job) -> None:
             advice = suggestions.weighed(first, shorten(said.text, 400))
             suggestions.keep(ctx, conn, [advice], rows[0].review, runs[0].id, rows[0].time, *sources)
         clusters.refresh(ctx, conn, cluster)
-        if proposal.kind and ctx.config.auto_replay:
+        if ctx.config.auto_replay:
             ctx.enqueue(conn, "replay", asked.id, priority=100)
 
 

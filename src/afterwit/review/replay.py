@@ -20,9 +20,10 @@ from afterwit.memory.proof import Outcome, Replay, Replayed
 from afterwit.models import budget
 from afterwit.models.chat import LLMFailed
 from afterwit.records import digest
-from afterwit.review import checking, marks, playing, wording
+from afterwit.review import checking, concluding, excerpts, marks, playing, wording
 from afterwit.review.playing import App, Turn, Unclear
 from afterwit.review.result import Finding
+from afterwit.review.reviewer import Deep
 from afterwit.review.timeline import Timeline
 from afterwit.store import schema
 from afterwit.store.jobs import Job
@@ -37,7 +38,7 @@ from afterwit.traces.storage import Stored
 Tier = Literal["local", "llm", "app"]
 
 _FAULTY = {"local": 12, "llm": 5, "app": 10}
-_GOOD, _LOOKED_AT = 5, 30
+_GOOD, _LOOKED_AT, _SEARCHED = 5, 30, 200
 _WORTH_TOKENS = 3  # runs in a cluster, before its lesson is replayed with an LLM unasked
 _OUTCOMES: dict[tuple[bool, bool], Outcome] = {
     (True, False): "mended",
@@ -71,11 +72,10 @@ class _Trial:
 
     def faults(self, stored: Stored, turn: Turn, *truth: Reference) -> list[Finding]:
         """In this turn."""
-        checked = checking.check(self.ctx, stored, None, self.encoder, self.ctx.judge.get(), *truth)
-        found = checked.found
+        checked = checking.check(self.ctx, stored, None, self.encoder, self.ctx.judge.get(), *truth, own_marks=True)
         self.facts |= {each.fact.id for each in checked.evidence.references if each.fact}
-        if self.tier != "local" and self.ctx.settings.llm_for("reviewer"):
-            found = found + checking.read(self.ctx, checked).found
+        reads = self.tier != "local" and self.ctx.settings.llm_for("reviewer")
+        _, found = concluding.conclude(checked, checking.read(self.ctx, checked) if reads else Deep(), "local", [], {})
         later = [each.position for each in checked.run.of("user") if each.position > turn.start.position]
         within = range(turn.start.position + 1, min(later, default=len(checked.run.events)))
         # A tool that fails as it did is no new fault, unless such calls are what the lesson is to stop.
@@ -153,10 +153,12 @@ def _faulty(ctx: Context, conn: Connection, asked: Any, cluster: int | None) -> 
             yield _turn_of(storage.find(ctx, conn, quote["trace_id"] or ""), None)
 
 
-def _good(ctx: Context, conn: Connection) -> list[Timeline]:
-    sound = select(reviews.c.trace).where(reviews.c.bank == ctx.bank, reviews.c.score == 100)
-    rows = conn.scalars(sound.order_by(reviews.c.time.desc()).limit(_LOOKED_AT)).all()
-    return [Timeline(stored) for row in rows if (stored := storage.by_row(conn, row))]
+def _lately_faulty(ctx: Context, conn: Connection) -> list[Turn]:
+    """For a lesson that came from no run."""
+    faulty = select(reviews.c.trace, reviews.c.result).where(reviews.c.bank == ctx.bank, reviews.c.score < 100)
+    rows = conn.execute(faulty.order_by(reviews.c.time.desc()).limit(_SEARCHED)).all()
+    turns = (_turn_of(storage.by_row(conn, row.trace), row.result["findings"][0]["step"]) for row in rows)
+    return list(filter(None, turns))
 
 
 def replay(ctx: Context, name: str, app: App | None = None, *, llm: bool = True) -> Replay:
@@ -168,9 +170,11 @@ def replay(ctx: Context, name: str, app: App | None = None, *, llm: bool = True)
         plays = llm and lesson.kind != "route" and ctx.settings.llm_for("answer")
         tier: Tier = "app" if app else "llm" if plays else "local"
         faulty = list(islice(filter(None, _faulty(ctx, conn, asked, cluster)), _FAULTY[tier]))
-        sound = _good(ctx, conn)
+        others = [] if cluster or faulty else _lately_faulty(ctx, conn)
+        sound = excerpts.sound(ctx, conn, _LOOKED_AT)
         cause = conn.scalar(select(schema.clusters.c.cause).where(schema.clusters.c.id == cluster)) or ""
     trial = _Trial(ctx, lesson, cluster, cause, tier, app)
+    faulty += islice(filter(trial.fits, others), _FAULTY[tier])
     tried = [(turn, True) for turn in faulty]
     # Only a run that would be given the lesson can be broken by it.
     for run in (each for each in sound if each.stored.row not in {turn.run.stored.row for turn in faulty}):

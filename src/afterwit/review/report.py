@@ -10,9 +10,10 @@ from afterwit.context import Context
 from afterwit.inbox import questions
 from afterwit.inbox.records import Question
 from afterwit.records import Result
-from afterwit.review import asking
+from afterwit.review import asking, unread
 from afterwit.review.batch import Batch
 from afterwit.review.result import COSTS, Finding, Found, Review, Severity
+from afterwit.review.unread import Unread
 from afterwit.store.provenance import chunks
 from afterwit.store.schema import findings, reviews, traces
 from afterwit.templates import render
@@ -59,7 +60,10 @@ class Summary(Result):
 
 
 class Report(Result):
-    """`questions` is today's inbox, and `waiting` counts those behind it. No reviewer saw the `ignored` columns."""
+    """`questions` is today's inbox, and `waiting` counts those behind it. No reviewer saw the `ignored` columns.
+
+    If there is an LLM, `unread` is what it has not read.
+    """
 
     source: str
     bank: str
@@ -71,6 +75,7 @@ class Report(Result):
     ignored: list[str]
     notices: list[str]
     reviews: list[LineReview]
+    unread: Unread | None = None
 
     def html(self) -> str:
         """One page that needs nothing else to be read."""
@@ -82,6 +87,8 @@ def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
         done = _reviews(conn, batch)
         faults = _faults(ctx, conn, batch)
         inbox = questions.inbox(ctx, conn)
+        left = [row for row in conn.scalars(unread.rows(ctx)) if row in batch.lines]
+        estimate = unread.of(ctx, conn, left) if ctx.settings.llm_for("reviewer") else None
     problems = log.problems if log else []
     faulty = [review for review in done if review.findings]
     summary = Summary(
@@ -106,7 +113,8 @@ def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
         waiting=inbox.waiting,
         problems=problems,
         ignored=sorted(log.ignored if log else []),
-        notices=_notices(summary, done, bool(ctx.settings.llm_for("reviewer"))),
+        notices=_notices(summary, done, estimate),
+        unread=estimate,
         reviews=done,
     )
 
@@ -156,7 +164,7 @@ def _faults(ctx: Context, conn: Connection, batch: Batch) -> list[Fault]:
     return sorted(faults, key=lambda fault: (-fault.count, -COSTS[fault.severity]))
 
 
-def _notices(summary: Summary, done: list[LineReview], llm: bool) -> list[str]:
+def _notices(summary: Summary, done: list[LineReview], left: Unread | None) -> list[str]:
     """What the reader must know in order not to take a quiet report for a clean bill."""
     notices = []
     if local := summary.by_status.get("local"):
@@ -164,8 +172,8 @@ def _notices(summary: Summary, done: list[LineReview], llm: bool) -> list[str]:
             f"{local} of {summary.runs} runs had local checks only. Those miss faults of judgement, such as a "
             "wrong choice or half of a request. "
             + (
-                "--deep has the LLM read them all."
-                if llm
+                f"The LLM did not read them. --deep has it do so, for {left}."
+                if left
                 else "Set AFTERWIT_LLM_MODEL to have an LLM read the risky ones."
             )
         )

@@ -1,6 +1,6 @@
 """A review and its findings."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import computed_field
 
@@ -95,3 +95,8 @@ class Found(Result):
     answer: str = ""
     source: str | None = None  # of the evidence
     settled_by: str | None = None  # the question whose answer is the evidence
+    confirms: str | None = None  # the id of the local finding that the LLM says this is
+
+    def having(self, **changes: Any) -> "Found":
+        """With these changes to its finding."""
+        return self.model_copy(update={"finding": self.finding.model_copy(update=changes)})

@@ -1,33 +1,37 @@
 """The LLM's reading of a whole run. Code checks every quote that it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
-from afterwit.gate.reviewer import fit
+from afterwit.gate.reviewer import fit, found_in
+from afterwit.judge.claims import claims
 from afterwit.judge.references import Reference
 from afterwit.models.chat import Chat, LLMFailed
 from afterwit.records import as_text
-from afterwit.review import rubric, suggestions, wording
+from afterwit.review import check_answers, rubric, suggestions, wording
 from afterwit.review.result import TOPIC, Finding, Found, Severity, Suggestion
 from afterwit.review.timeline import Event, Timeline, has_data
 from afterwit.templates import from_data, render
 from afterwit.text.tokens import count_tokens
-from afterwit.text.unicode import locate, shorten
+from afterwit.text.unicode import shorten
 
-_OWN_TOKENS = 1500  # the instructions and the reply
-_REPLY_TOKENS = 900
+_OWN_TOKENS = 2200  # the instructions and the reply
+_REPLY_TOKENS = 1200
+_MOST = 20  # suspects and findings in a part
 
 
 class Fault(BaseModel):
     step: str
     quote: str = Field(description="The faulty words, copied exactly from that step.")
+    evidence: str = ""
     description: str
     cause: str = ""
     type: str
     severity: Severity
+    suspect: int = 0
 
 
 class Advice(BaseModel):
@@ -38,6 +42,7 @@ class Advice(BaseModel):
 class Reading(BaseModel):
     # No defaults: a reply of {} must not read as "no findings".
     findings: list[Fault]
+    dropped: list[int] = []
     suggestions: list[
         Annotated[Advice, BeforeValidator(lambda each: {"text": each} if isinstance(each, str) else each)]
     ]
@@ -53,20 +58,26 @@ def _schema(types: tuple[str, ...]) -> type[Reading]:
 
 
 class Deep(BaseModel):
-    """`key` stands for all that was read."""
+    """`key` stands for all that was read. `dropped` are the ids of local findings that are no fault."""
 
     key: str = ""
     found: list[Found] = []
+    dropped: list[str] = []
     suggestions: list[Suggestion] = []
     summary: str = ""
     notice: str | None = None
 
 
 def read(
-    chat: Chat, run: Timeline, dimensions: dict[str, str], references: list[Reference], suspects: list[Found]
+    chat: Chat,
+    run: Timeline,
+    dimensions: dict[str, str],
+    references: list[Reference],
+    suspects: list[Found],
+    rules: Sequence[str],
 ) -> Deep:
     llm = chat.settings.llm_for("reviewer")
-    room = max(500, (llm.context_tokens if llm else 0) - _OWN_TOKENS)
+    room = max(500, (llm.context_tokens if llm else 0) - _OWN_TOKENS - sum(map(count_tokens, rules)))
     steps = blocks(run)
     size = sum(count_tokens(text) + 20 for _, _, text in steps)
     beside = min(max(room // 2, room - size), sum(count_tokens(each.text) + 10 for each in references))
@@ -75,6 +86,7 @@ def read(
     deep, unfounded, carried, any_excerpts = Deep(), 0, "", False
     for number, part in enumerate(parts, 1):
         here = {name for name, _, _ in part}
+        numbered = dict(enumerate([each for each in suspects if run.events[each.position].label in here][:_MOST], 1))
         shown, excerpts = fit(references, " ".join(text for _, _, text in part), beside)
         case = render(
             "review/case.jinja",
@@ -86,11 +98,14 @@ def read(
             parts=len(parts),
             opening=shorten(run.trace.input, 300),
             carried=carried,
-            suspects=[each.finding for each in suspects if run.events[each.position].label in here][:10],
+            suspects=numbered.values(),
+            rules=rules,
         )
         reading = chat.ask("reviewer", _schema(tuple(dimensions)), prompt, case, max_tokens=_REPLY_TOKENS)
-        found = [each for fault in reading.findings[:20] if (each := _checked(run, fault, dimensions))]
-        unfounded += len(reading.findings[:20]) - len(found)
+        placed = ((fault, _checked(run, fault, dimensions, references, rules)) for fault in reading.findings[:_MOST])
+        found = [_confirming(each, numbered.get(fault.suspect)) for fault, each in placed if each]
+        unfounded += len(reading.findings[:_MOST]) - len(found)
+        deep.dropped += [numbered[each].finding.id for each in reading.dropped if each in numbered]
         if not deep.found and (found or not reading.findings):
             deep.summary = shorten(reading.summary, 400)
         deep.suggestions += [
@@ -142,18 +157,46 @@ def _parts(steps: list[Block], room: int) -> Iterator[list[Block]]:
     yield part
 
 
-def _checked(run: Timeline, fault: Fault, dimensions: dict[str, str]) -> Found | None:
+def tokens(run: Timeline) -> tuple[int, int]:
+    """About how many a reading would send, and get back."""
+    said = [render("review/reviewer.jinja", dimensions=rubric.DIMENSIONS), run.trace.system_prompt, *run.trace.context]
+    return sum(count_tokens(each) + 10 for each in [*said, *(text for _, _, text in blocks(run))]), _REPLY_TOKENS // 5
+
+
+def _confirming(found: Found, suspect: Found | None) -> Found:
+    return found.model_copy(update={"confirms": suspect.finding.id}) if suspect else found
+
+
+def _evidence(run: Timeline, quote: str, references: list[Reference]) -> tuple[str | None, Reference | None]:
+    """A reference's whole sentences, since a lesson may repeat them. Or else a step's words."""
+    for reference in references if quote.strip() else ():
+        if span := found_in(quote, reference.text):
+            touched = [each for each in claims(reference.text) if span[0] < each.end and each.start < span[1]]
+            start, end = (touched[0].start, touched[-1].end) if touched else span
+            return reference.text[slice(*((start, end) if end - start < 300 else span))], reference
+    said = (text for _, _, text in blocks(run)) if quote.strip() else ()
+    return next((text[slice(*span)] for text in said if (span := found_in(quote, text))), None), None
+
+
+def _checked(
+    run: Timeline, fault: Fault, dimensions: dict[str, str], references: list[Reference], rules: Sequence[str]
+) -> Found | None:
     """The finding at the step that holds its quote, which need not be the one that the model named."""
     for event in sorted(run.events, key=lambda event: (event.label != fault.step, event.role != "answer")):
         text = _text(event)
         if event.role == "user" and fault.type in ("fact_error", "tone"):
             continue  # these are faults in the app's own words
-        if span := locate(fault.quote, text) or locate(from_data(fault.quote), text):
+        if span := found_in(fault.quote, text):
             break
     else:
         return None
     kind: str = fault.type
     details = {}
+    evidence, reference = _evidence(run, fault.evidence, references)
+    rule = next((each for each in rules if fault.evidence.strip() and found_in(fault.evidence, each)), None)
+    if rule and kind == "broken_constraint":
+        broken = check_answers.broken_rule(run, event, text[span[0] : span[1]], rule)
+        return broken.having(severity=fault.severity, tier="llm")
     if kind == "fact_error" and has_data(run.events[: event.position]):
         kind, details = "misread_data", {"what": wording.say("things", "fact", run.language)}
     elif kind not in rubric.DIMENSIONS | rubric.HANDOFF:
@@ -166,6 +209,7 @@ def _checked(run: Timeline, fault: Fault, dimensions: dict[str, str]) -> Found |
         step=event.step.id,
         agent=event.step.agent,
         quote=text[span[0] : span[1]][:500],
+        evidence=evidence and evidence[:500],
         tier="llm",
     )
     return Found(
@@ -179,4 +223,5 @@ def _checked(run: Timeline, fault: Fault, dimensions: dict[str, str]) -> Found |
         details=details,
         asked=event.asked[:1000],
         answer=event.text[:1000] if event.role == "answer" else "",
+        **(check_answers.origin(reference) if reference and kind == "fact_error" else {}),
     )

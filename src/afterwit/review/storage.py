@@ -9,7 +9,7 @@ from afterwit.context import Context
 from afterwit.gate.run import notice
 from afterwit.gate.verdicts import latest
 from afterwit.models.chat import LLMFailed
-from afterwit.review import checking, clusters, effects, listing, marks, suggestions, topics, triggers
+from afterwit.review import checking, clusters, concluding, effects, listing, marks, suggestions, topics, triggers
 from afterwit.review.checking import Checked
 from afterwit.review.result import Found, Review, Reviewed, Status
 from afterwit.review.reviewer import Deep
@@ -36,7 +36,7 @@ def submit(ctx: Context, conn: Connection, trace: Trace, *, deep: bool = False) 
         ctx.enqueue(conn, "reread", row, priority=1, asked=True)
     elif changed or old is None:  # its job may have been cancelled, or have failed
         ctx.enqueue(conn, "review", row)
-    elif unread and (old.result["triggers"] or triggers.is_sampled(ctx, row)):
+    elif unread and (old.result["triggers"] or triggers.is_drawn(row, ctx.config.review_sample)):
         ctx.enqueue(
             conn, "reread", row, priority=100 - triggers.risk(old.result["triggers"], Review(**old.result).findings)
         )
@@ -66,19 +66,21 @@ def run(ctx: Context, job: Job) -> None:
         old = conn.execute(select(reviews).where(reviews.c.trace == stored.row)).first()
         gated = latest(ctx, conn, storage.names(conn, stored.row), upheld=True)
         marked = marks.of(conn, stored.row)
+        reported = marks.reported(conn, Timeline(stored)) if marked else []
+        chance = _chance(ctx, conn, job, old)
     reading = _reading(ctx, old, stored)
     if old and old.version == stored.version and (job.kind == "review" or reading):
         return
     readable = not reading and ctx.settings.llm_for("reviewer") and Timeline(stored).answers
-    why = triggers.of(ctx, stored, gated[1] if gated else None, [])
+    why = triggers.of(ctx, stored, chance, gated[1] if gated else None, [])
     # A reading begins with the local checks, so they need come before it only to rank it when tokens are short.
     if why and readable and job.kind == "review" and triggers.is_ample(ctx):
-        _queue_reading(ctx, job, -triggers.risk(why, []))
+        _queue_reading(ctx, job, chance, -triggers.risk(why, []))
         return
     encoder, judge = ctx.encoder.get(), ctx.judge.get() if job.payload.get("judge", True) else None
     checked = checking.check(ctx, stored, gated, encoder, judge)
     suspects = [each.finding for each in checked.found if marked.get(each.finding.id) is not False]
-    why = triggers.of(ctx, stored, gated[1] if gated else None, suspects, checked.in_doubt)
+    why = triggers.of(ctx, stored, chance, gated[1] if gated else None, suspects, checked.in_doubt)
     why += ["asked"] if job.payload.get("asked") or (reading and not why) else []
     risk = triggers.risk(why, suspects)
     deep = Deep.model_validate(reading) if reading else Deep(notice=notice(ctx, judge))
@@ -86,7 +88,7 @@ def run(ctx: Context, job: Job) -> None:
     failure = None
     if why and readable:
         if job.kind == "review":
-            _queue_reading(ctx, job, -risk if triggers.is_ample(ctx) else 100 - risk)
+            _queue_reading(ctx, job, chance, -risk if triggers.is_ample(ctx) else 100 - risk)
             return
         try:
             triggers.hold_back(ctx, risk)
@@ -96,7 +98,9 @@ def run(ctx: Context, job: Job) -> None:
                 deep.notice, failure, status = str(error), error, "unchecked"
     if failure and failure.passing and old and (old.version, old.status) == (stored.version, "unchecked"):
         raise Later(str(failure), failure.until)
-    review, found = checking.conclude(checked, deep, status, why, marked)
+    checked.found = [*reported, *(each for each in checked.found if not _is_reported(each, reported, marked))]
+    review, found = concluding.conclude(checked, deep, status, why, marked)
+    weight = (1 / chance if "sample" in why else 0) if stored.submitted else None
     about = [topics.of_finding(encoder, each) for each in found]
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:
@@ -104,15 +108,27 @@ def run(ctx: Context, job: Job) -> None:
         if not provenance.all_exist(conn, facts, checked.facts):
             ctx.enqueue(conn, job.kind, **job.payload)  # it may quote a fact that has just been erased
             return
-        _store(ctx, conn, checked, review, deep, list(zip(found, about, strict=True)))
+        _store(ctx, conn, checked, review, deep, list(zip(found, about, strict=True)), weight)
         if failure and failure.passing:
             wait = max(0, (failure.until - ctx.db.now()).total_seconds()) if failure.until else 5
             ctx.enqueue(conn, "reread", delay=wait, error=str(failure), priority=100 - risk, **job.payload)
 
 
-def _queue_reading(ctx: Context, job: Job, priority: int) -> None:
+def _chance(ctx: Context, conn: Connection, job: Job, old: Any) -> float:
+    """That this run is drawn at random. It is drawn once, or its reviews would each be a try."""
+    if old and old.weight is not None:
+        return 1 / old.weight if old.weight and ctx.config.review_sample else ctx.config.review_sample
+    return job.payload["chance"] if "chance" in job.payload else triggers.live_chance(ctx, conn)
+
+
+def _is_reported(found: Found, reported: list[Found], marked: dict[str, bool]) -> bool:
+    is_open = found.finding.type in checking.OF_FACT and found.finding.id not in marked
+    return is_open and any(each.finding.quote in found.finding.quote for each in reported)
+
+
+def _queue_reading(ctx: Context, job: Job, chance: float, priority: int) -> None:
     with job.commit() as conn:
-        ctx.enqueue(conn, "reread", priority=priority, **job.payload)
+        ctx.enqueue(conn, "reread", priority=priority, **job.payload | {"chance": chance})
 
 
 def _store(
@@ -122,6 +138,7 @@ def _store(
     review: Review,
     deep: Deep,
     found: list[tuple[Found, Topic | None]],
+    weight: float | None,
 ) -> None:
     stored = checked.run.stored
     time = stored.trace.time or ctx.db.now()
@@ -131,6 +148,7 @@ def _store(
         "result": review.model_dump(mode="json"),
         "reading": deep.model_dump(mode="json") if deep.key else None,
         "score": review.overall_score,
+        "weight": weight,
         "time": time,
         "created_at": ctx.db.now(),
     }

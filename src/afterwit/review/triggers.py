@@ -1,5 +1,9 @@
 """Which runs an LLM reads, and in what order."""
 
+from datetime import timedelta
+
+from sqlalchemy import Connection, func, select
+
 from afterwit.context import Context
 from afterwit.gate.result import GateResult
 from afterwit.models import budget
@@ -7,6 +11,7 @@ from afterwit.models.chat import LLMFailed
 from afterwit.review.check_users import SYMPTOMS
 from afterwit.review.result import Finding, Trigger
 from afterwit.store import jobs
+from afterwit.store.schema import traces
 from afterwit.traces.storage import Stored
 
 _RISKS = {"asked": 80, "dislike": 80, "gate_rejection": 50, "low_confidence": 30, "doubt": 20}
@@ -16,13 +21,28 @@ _READING_TOKENS, _MANY = 8000, 5000  # more than most runs take; more than are w
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def is_sampled(ctx: Context, row: int) -> bool:
+def live_chance(ctx: Context, conn: Connection) -> float:
+    """That a live run is drawn. On a quiet day it is higher, so that about `review_floor` are read."""
+    share, floor = ctx.config.review_sample, ctx.config.review_floor
+    if not (share and floor and ctx.settings.llm_for("reviewer")):
+        return share
+    lately = select(traces.c.id).where(traces.c.bank == ctx.bank, traces.c.time > ctx.db.now() - timedelta(days=1))
+    count = conn.scalar(select(func.count()).select_from(lately.limit(min(_MANY, int(floor / share) + 1)).subquery()))
+    return share if count == _MANY else max(share, min(1, floor / (count or 1)))
+
+
+def is_drawn(row: int, chance: float) -> bool:
     # Evenly spread, whichever rows are this bank's, and the same each time.
-    return row * _GOLDEN % 1 < ctx.config.review_sample
+    return row * _GOLDEN % 1 < chance
 
 
 def of(
-    ctx: Context, stored: Stored, gated: GateResult | None, findings: list[Finding], in_doubt: bool = False
+    ctx: Context,
+    stored: Stored,
+    chance: float,
+    gated: GateResult | None,
+    findings: list[Finding],
+    in_doubt: bool = False,
 ) -> list[Trigger]:
     confidence = stored.trace.confidence
     holds: dict[Trigger, bool] = {
@@ -31,7 +51,7 @@ def of(
         "local_finding": any(each.type not in ("dislike", "gate_rejection") for each in findings),
         "doubt": in_doubt,
         "low_confidence": confidence is not None and confidence < ctx.config.review_confidence,
-        "sample": is_sampled(ctx, stored.row),
+        "sample": is_drawn(stored.row, chance),
     }
     # A run that only the gate has seen has had its LLM call.
     return [name for name, held in holds.items() if held] if stored.submitted or holds["dislike"] else []

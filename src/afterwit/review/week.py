@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, Literal, get_args
 
 from pydantic import Field
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select, text
 
 from afterwit.context import Context
 from afterwit.gate.result import Status as Outcome
@@ -21,6 +21,7 @@ from afterwit.store import schema
 from afterwit.store.schema import findings, llm_calls, reviews, verdicts
 
 _MOST = 10
+_ENOUGH_READ = 0.8
 
 
 class Period(Input):
@@ -70,13 +71,17 @@ class Spent(Result):
 
 
 class Week(Result):
-    """`faulty` is the share of runs with a finding, and `faulty_before` that of the period before."""
+    """`faulty` is the share of runs with a finding, and `faulty_before` that of the period before.
+
+    `estimated` is the share that an LLM would fault if it read them all, going by those that it read at random.
+    """
 
     bank: str
     start: datetime
     end: datetime
     faulty: Rate
     faulty_before: Rate
+    estimated: Rate | None = None
     trend: Literal["new", "rising", "falling", "steady"]
     by_status: dict[str, int]
     gate: dict[str, int]
@@ -108,6 +113,7 @@ def build(ctx: Context, conn: Connection, bank: str, period: Period) -> Week:
         end=now,
         faulty=faulty,
         faulty_before=faulty_before,
+        estimated=_estimated(conn, reviewed),
         trend=_trend(faulty, faulty_before),
         by_status=_counts(conn, reviews.c.status, Status, reviewed),
         gate=_counts(conn, verdicts.c.status, Outcome, gated),
@@ -123,6 +129,23 @@ def build(ctx: Context, conn: Connection, bank: str, period: Period) -> Week:
 
 def _within(ctx: Context, table: Any, column: Any, start: datetime, end: datetime) -> tuple[Any, ...]:
     return table.c.bank == ctx.bank, column >= start, column < end
+
+
+def _estimated(conn: Connection, reviewed: tuple[Any, ...]) -> Rate | None:
+    """None if many that were drawn went unread, since tokens then went to the risky ones."""
+    weight, is_faulty, is_read = reviews.c.weight, reviews.c.score < 100, reviews.c.status == "deep"
+    sums = select(is_read, is_faulty, func.count(), func.sum(weight), func.sum(weight * weight))
+    sums = sums.where(*reviewed, text("weight > 0"), reviews.c.score.is_not(None))
+    groups = conn.execute(sums.group_by(text("1"), text("2"))).all()
+    read = [each for each in groups if each[0]]
+    count, total, squares = (sum(each[at] for each in read) for at in (2, 3, 4))
+    if not count or count < _ENOUGH_READ * sum(each[2] for each in groups):
+        return None
+    faulty, worth = [each for each in read if each[1]], total**2 / squares  # Kish's effective size
+    rate = sum(each[3] for each in faulty) / total
+    spread = Rate.of(round(rate * worth), round(worth))
+    low, high = min(spread.low, rate), max(spread.high, rate)
+    return Rate(count=sum(each[2] for each in faulty), total=count, rate=rate, low=low, high=high)
 
 
 def _tally(conn: Connection, query: Any) -> dict[Any, int]:

@@ -19,8 +19,10 @@ _ROUTES: dict[Role, str] = {
     "reviewer": """
         POST inbox/*/answer inbox/announce cases/*/answers lessons lessons/*/* traces/*/findings/*/mark
         POST gate/rejections/*/mark gate/trial eval observations/*/restore documents/*/reprocess directives
+        POST gate/rules/preview traces/*/findings review/unread
         POST review/again mental-models/*/clear knowledge-base/folders knowledge-base/pages
         PATCH lessons/* memories/* documents/* directives/* mental-models/* knowledge-base/nodes/*
+        DELETE gate/rejections/*/mark traces/*/findings/*/mark
         DELETE inbox/*/answer cases/*/done/* directives/* mental-models/* knowledge-base/nodes/*
     """,
 }
@@ -33,12 +35,13 @@ _METHODS: dict[Role, str] = {
         gate gate_prompt get_trace guidance inbox lesson lessons mental_model mental_model_history mental_models
         observation observations operation operations pages preview_erasure question recall reflect
         refresh_mental_model rejection rejections report resume_run retain review stats submit submit_log submit_spans
-        suggestions tags traces why
+        gate_savings suggestions tags traces unread why
     """,
     "reviewer": """
         add_lesson announce answer answer_case approve_lesson create_directive delete_directive delete_mental_model
         edit_directive edit_fact edit_lesson edit_mental_model evaluate gate_trial mark_finding mark_rejection
         reject_lesson replay reprocess restore retag retire_lesson review_again undo undo_change
+        preview_rule report_miss review_unread unmark_finding unmark_rejection
     """,
 }
 _FOR_ANY_KEY = re.compile(

@@ -7,8 +7,10 @@ from pydantic import ConfigDict
 from starlette.concurrency import run_in_threadpool
 
 from afterwit.aio import AsyncBank
+from afterwit.gate.previewing import Preview, RulePreview
 from afterwit.gate.rejections import Listing, Mark, Rejection
 from afterwit.gate.result import Draft, GateResult
+from afterwit.gate.savings import Savings
 from afterwit.gate.trial import Trial
 from afterwit.records import Page
 from afterwit.server.routing import UPLOAD, AnyBank, KnownBank, query, router, uploaded
@@ -45,6 +47,18 @@ async def trial(request: Request, bank: AnyBank, encoding: str = "utf-8") -> Tri
     return await run_in_threadpool(bank.gate_trial, await uploaded(request), encoding=encoding)
 
 
+@routes.get("/gate/savings")
+def savings(bank: KnownBank, days: int = 7) -> Savings:
+    """How many drafts the cascade spared the reviewer, the tokens that saved, and the faults it may have missed."""
+    return bank.gate_savings(days=days)
+
+
+@routes.post("/gate/rules/preview")
+def preview_rule(bank: AnyBank, body: Preview) -> RulePreview:
+    """Which of the latest answers a rule in plain words would have caught. Nothing is saved."""
+    return bank.preview_rule(**body.model_dump())
+
+
 @routes.get("/gate/rejections")
 def rejections(bank: KnownBank, asked: Annotated[Listing, query(Listing)]) -> Page[Rejection]:
     """The drafts in which the gate found a fault, the latest first."""
@@ -61,3 +75,9 @@ def rejection(bank: KnownBank, rejection_id: str) -> Rejection:
 def mark(bank: KnownBank, rejection_id: str, body: Mark) -> Rejection:
     """Say whether its reason holds, and then whether its revision is better."""
     return bank.mark_rejection(rejection_id, **body.model_dump())
+
+
+@routes.delete("/gate/rejections/{rejection_id:name}/mark")
+def unmark(bank: KnownBank, rejection_id: str) -> Rejection:
+    """Take a mark back, with all that it taught."""
+    return bank.unmark_rejection(rejection_id)

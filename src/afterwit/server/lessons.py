@@ -17,7 +17,7 @@ class Lessons(Result):
 
 
 class NewLesson(Content, Decider):
-    pass
+    approve: bool = True
 
 
 class Replaying(Input):
@@ -34,7 +34,7 @@ def lessons(bank: KnownBank, asked: Annotated[Listing, query(Listing)]) -> Lesso
 
 @routes.post("/lessons")
 def add(bank: AnyBank, body: NewLesson) -> Lesson:
-    """Put a lesson of your own into effect."""
+    """Put a lesson of your own into effect. Unless `approve`, it is only proposed, and can be replayed first."""
     return bank.add_lesson(**body.model_dump())
 
 

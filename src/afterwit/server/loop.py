@@ -15,10 +15,11 @@ from afterwit.review.batch import Submitted
 from afterwit.review.evaluation import Evaluation
 from afterwit.review.exports import Format
 from afterwit.review.listing import Listed, Listing
-from afterwit.review.marks import Mark
+from afterwit.review.marks import Mark, Miss
 from afterwit.review.report import Report
 from afterwit.review.result import Finding, Reviewed
 from afterwit.review.suggestions import Recurring
+from afterwit.review.unread import Unread
 from afterwit.review.week import Week
 from afterwit.server.routing import UPLOAD, Accepted, AnyBank, KnownBank, query, router, uploaded
 from afterwit.traces import logs
@@ -103,10 +104,34 @@ def review_again(bank: KnownBank, judge: bool = True) -> Report:
     return bank.review_again(judge=judge)
 
 
+@routes.get("/review/unread")
+def unread(bank: KnownBank) -> Unread:
+    """How many reviewed runs no LLM has read, and what reading them would cost."""
+    return bank.unread()
+
+
+@routes.post("/review/unread")
+def review_unread(bank: KnownBank) -> Report:
+    """Have the LLM read those runs, and wait for their report."""
+    return bank.review_unread()
+
+
 @routes.post("/traces/{trace_id:name}/findings/{finding_id:name}/mark")
 def mark(bank: KnownBank, trace_id: str, finding_id: str, body: Mark) -> Finding:
     """Say whether a finding holds, and perhaps what the app should have said."""
     return bank.mark_finding(trace_id, finding_id, **body.model_dump())
+
+
+@routes.delete("/traces/{trace_id:name}/findings/{finding_id:name}/mark")
+def unmark(bank: KnownBank, trace_id: str, finding_id: str) -> Finding:
+    """Take a mark or a reported miss back, with all that it taught."""
+    return bank.unmark_finding(trace_id, finding_id)
+
+
+@routes.post("/traces/{trace_id:name}/findings")
+def report_miss(bank: KnownBank, trace_id: str, body: Miss) -> Finding:
+    """Say that these words of an answer were wrong. The gate and review then catch the claim, reworded too."""
+    return bank.report_miss(trace_id, **body.model_dump())
 
 
 @routes.get("/suggestions")

@@ -517,6 +517,7 @@ marks = _records(
     _required("holds", Boolean),
     Column("correction", Text),
     _required("marked_at", UtcTime),
+    Column("quote", Text),  # of a fault that a person reported, and no check had found
     Index(None, "bank", "id"),
 )
 

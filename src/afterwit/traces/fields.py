@@ -26,6 +26,7 @@ _NAMES = {
     "history": "history chathistory 历史 历史对话",
     "messages": "messages",
     "steps": "steps",
+    "tools": "tools",
     "aliases": "aliases",
     "confidence": "confidence 置信度",
     "metadata": "metadata",

@@ -109,6 +109,22 @@ def with_tool_names(messages: list[Any]) -> list[Any]:
     ]
 
 
+def _tools(value: Any) -> Any:
+    """OpenAI's definitions, Anthropic's, or bare names. A provider's own tool has only a type."""
+    value = _data(_structured(value))
+    listed = re.findall(r"[^\s,，;；]+", value) if isinstance(value, str) else value if isinstance(value, list) else []
+    found = (each.get("function", each) if isinstance(each, dict) else {"name": each} for each in listed)
+    return [
+        {
+            "name": as_text(each.get("name") or each.get("type")),
+            "description": as_text(each.get("description")),
+            "parameters": each.get("parameters") or each.get("input_schema"),
+        }
+        for each in found
+        if isinstance(each, dict) and (each.get("name") or each.get("type"))
+    ]
+
+
 def _role(value: Any) -> Any:
     return ROLES.get(role := value.strip().lower(), role) if isinstance(value, str) else value
 
@@ -158,6 +174,14 @@ class Step(Input):
     usage: dict[str, Data] | None = None
 
 
+class Tool(Input):
+    """One that the app's model was offered."""
+
+    name: str
+    description: str = ""
+    parameters: Data = None
+
+
 class Trace(Input):
     """One run of the app. Fields that are not named here are dropped, and no reviewer sees them."""
 
@@ -169,6 +193,7 @@ class Trace(Input):
     history: History = []
     system_prompt: Text = ""
     steps: Annotated[list[Step], BeforeValidator(limits.steps)] = []
+    tools: Annotated[list[Tool], BeforeValidator(_tools)] = Field([], exclude_if=lambda tools: not tools)
     user: MaybeName = None
     conversation: MaybeName = None
     time: Time | None = None
@@ -203,6 +228,7 @@ class Trace(Input):
                 "history": [Message(role=each.role, content=each.content) for each in self.history],
                 "output": "".join(as_text(each.output) for each in thoughts) + self.output,
                 "steps": self.steps[: len(self.steps) - len(thoughts)],
+                "tools": [],
             }
         )
 

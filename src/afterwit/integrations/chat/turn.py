@@ -212,6 +212,7 @@ class Turn:
             "history": self._history,
             "system_prompt": self._system,
             "steps": steps,
+            "tools": self.request.get("tools"),
             "metadata": {name: value for name, value in (about | {"finish_reason": reply.finish}).items() if value},
         }
         self.bank.submit(trace | self._names)

@@ -59,7 +59,7 @@ def _gate_native(setup: Setup) -> dict[str, Any]:
         "chosen": ("Gate it?", when("choose.gated", "yes")),
         "review": (
             "Review",
-            llm(setup.model, render("gate/reviewer.jinja"), ref("choose.case"), 0.2, 300, may_fail=True),
+            llm(setup.model, render("gate/reviewer.jinja"), ref("choose.case"), 0.2, 1200, may_fail=True),
         ),
         "verdict": (
             "Read the verdict",
@@ -126,7 +126,7 @@ def _review_native(setup: Setup) -> dict[str, Any]:
     given = [("question", "What the user asked"), ("answer", "What the app said"), ("context", "References")]
     given += [("system_prompt", "System prompt"), ("history", "Earlier messages")]
     parts = ("status", "score", "summary", "findings", "suggestions")
-    reviewer = llm(setup.model, render("review/reviewer.jinja", dimensions=DIMENSIONS), ref("run.case"), 0.2, 900)
+    reviewer = llm(setup.model, render("review/reviewer.jinja", dimensions=DIMENSIONS), ref("run.case"), 0.2, 1200)
     reviewer |= {"error_strategy": "default-value", "default_value": [{"key": "text", "type": "string", "value": ""}]}
     scored = {"reply": "review.text", "question": "start.question", "answer": "start.answer"}
     nodes = {

@@ -1,7 +1,8 @@
-"""The gate's rejections, and a draft to try."""
+"""The gate's rejections, its rules, its savings, and a draft to try."""
 
 from fastapi import Response
 
+from afterwit.records import digest
 from afterwit.server.console.visit import Done, Visit, screen
 
 
@@ -23,6 +24,40 @@ def mark(v: Visit) -> Done:
     better = {"yes": True, "no": False}.get(v["revision_better"])
     v.bank.mark_rejection(v.get("id"), reason_holds=v["reason_holds"] == "yes", revision_better=better)
     return Done("marked")
+
+
+@rejection.action
+def unmark(v: Visit) -> Done:
+    v.bank.unmark_rejection(v.get("id"))
+    return Done("undone")
+
+
+@screen("rules")
+def rules(v: Visit) -> Response:
+    return v.show("rules", found=None)
+
+
+@rules.action
+def preview(v: Visit) -> Response:
+    return v.show("rules", found=v.bank.preview_rule(" ".join(v["rule"].split())))
+
+
+@rules.admin_action
+def save(v: Visit) -> Done:
+    v.bank.configure(gate_rules=list(dict.fromkeys([*v.config.gate_rules, v["about"]])))
+    return Done("saved")
+
+
+@rules.admin_action
+def remove(v: Visit) -> Done:
+    v.bank.configure(gate_rules=[each for each in v.config.gate_rules if digest(each) != v["about"]])
+    return Done("saved")
+
+
+@screen("savings")
+def savings(v: Visit) -> Response:
+    days = int(v.get("days", "7", "30", "90"))
+    return v.show("savings", savings=v.bank.gate_savings(days=days), days=days)
 
 
 @screen("try")

@@ -27,7 +27,8 @@ def new(v: Visit) -> Response:
 @new.action
 def add(v: Visit) -> Done:
     kind: Any = v["kind"]
-    return Done("approved", v.url("lesson", id=v.bank.add_lesson(kind, **_content(v)).id))
+    added = v.bank.add_lesson(kind, approve=v["approve"] != "no", **_content(v))
+    return Done("approved" if added.status == "approved" else "saved", v.url("lesson", id=added.id))
 
 
 @screen("lesson")

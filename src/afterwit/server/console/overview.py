@@ -6,6 +6,8 @@ from fastapi import Response
 
 from afterwit.errors import NotFound
 from afterwit.integrations.dify import apps
+from afterwit.review import batch
+from afterwit.review.unread import Unread
 from afterwit.server.console.visit import Done, Visit, download, screen
 
 
@@ -64,7 +66,23 @@ def progress(v: Visit) -> Response:
 
 
 def _progress(v: Visit, runs: int, **values: object) -> Response:
-    return v.show("progress", runs=runs, left=v.bank.stats().pending_operations, **values)
+    left = v.bank.stats().pending_operations
+    return v.show("progress", runs=runs, left=left, unread=None if left else _unread(v), **values)
+
+
+def _unread(v: Visit) -> Unread | None:
+    return v.bank.unread() if v.wit._engine.settings.llm_for("reviewer") else None
+
+
+@screen("unread")
+def unread(v: Visit) -> Response:
+    return v.show("unread", unread=_unread(v))
+
+
+@unread.action
+def read(v: Visit) -> Done:
+    v.wit._caller.require("reviewer")
+    return Done("reading", v.url("progress", runs=len(batch.read_unread(v.bank._context()).lines)))
 
 
 @screen("lost")

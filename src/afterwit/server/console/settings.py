@@ -56,6 +56,9 @@ _TRAIT = tuple("12345")
 SECTIONS = {
     "gate": [
         Field("gate_mode", "choice", ("cascade", "always", "local", "inline")),
+        Field("gate_skipping", "choice", ("earned", "fixed")),
+        Field("gate_recall", "percent"),
+        Field("gate_audit", "percent"),
         Field("gate_shadow", "switch"),
         Field("gate_fallback", "long"),
         Field("gate_keywords", "list"),
@@ -70,6 +73,7 @@ SECTIONS = {
     ],
     "review": [
         Field("review_sample", "percent"),
+        Field("review_floor", "number"),
         Field("review_confidence", "number"),
         Field("review_dimensions", "pairs"),
         Field("auto_replay", "switch"),

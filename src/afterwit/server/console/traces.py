@@ -90,3 +90,15 @@ def mark(v: Visit) -> Done:
         v.get("id"), v["about"], holds=holds, correction=v["correction"].strip() or None if holds else None
     )
     return Done("marked")
+
+
+@trace.action
+def unmark(v: Visit) -> Done:
+    v.bank.unmark_finding(v.get("id"), v["about"])
+    return Done("undone")
+
+
+@trace.action
+def miss(v: Visit) -> Done:
+    v.bank.report_miss(v.get("id"), v["quote"].strip(), correction=v["correction"].strip() or None)
+    return Done("marked")

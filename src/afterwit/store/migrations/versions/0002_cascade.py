@@ -12,6 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("verdicts", sa.Column("grounds", sa.Text()))
     op.create_index("ix_verdicts_bank_grounds", "verdicts", ["bank", "grounds"])
+    op.add_column("marks", sa.Column("quote", sa.Text()))
     op.add_column("reviews", sa.Column("weight", sa.Double()))
     drawn = sa.text("weight > 0")
     op.create_index("ix_reviews_drawn", "reviews", ["bank", "time"], sqlite_where=drawn, postgresql_where=drawn)
