@@ -45,5 +45,5 @@ def run(data: Path | None) -> None:
         show(
             f"{name}: found (merged + superseded)",
             f"{merged} + {superseded} of {true} ({(merged + superseded) / true:.0%})",
-            "" if language else "70%",
+            "" if language else "80%",
         )

@@ -54,20 +54,3 @@ def report(bank: Bank, name: str, chosen: list[Draft], targets: tuple = ("", "",
     caught = Counter(draft.kind for draft, flagged in zip(chosen, score.flagged, strict=True) if flagged)
     if len(kinds) > 1:
         show("  caught, by kind", ", ".join(f"{kind} {caught[kind]}/{count}" for kind, count in sorted(kinds.items())))
-
-
-def with_llm(data: Path, most: int) -> None:
-    with memory.temporary() as wit:
-        bank = wit.bank()
-        bank._await_judge()
-        bank.configure(daily_tokens=10**12)
-        for name in (*BLIND, *PUBLIC):
-            every = list(drafts.blind(name) if name in BLIND else drafts.public(data, name))
-            chosen = [every[at] for at in np.random.default_rng(0).permutation(len(every))[:most]]
-            for mode in ("cascade", "always"):
-                results = [gate(bank, each, mode) for each in chosen]
-                calls, unchecked = sum(each.llm_calls for each in results), sum(not each.verdict for each in results)
-                told = (
-                    f"{scored(chosen, results).balanced():.3f} of {len(chosen)}; {calls} calls, {unchecked} unchecked"
-                )
-                show(f"{name}, {mode}: balanced accuracy", told)

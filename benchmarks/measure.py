@@ -2,10 +2,11 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from afterwit import settings
+from afterwit.memory.proof import Rate
 from afterwit.models.encoder import shared_encoder
 
 _TEN_WORDS = "How long does a refund take after I return something?"
@@ -28,6 +29,11 @@ def query_embedding() -> float:
 
 def in_embeddings(seconds: float) -> str:
     return f"{seconds / query_embedding():.1f} qe ({seconds * 1000:.1f} ms)"
+
+
+def share(hits: Iterable[object]) -> Rate:
+    found = list(map(bool, hits))
+    return Rate.of(sum(found), len(found))
 
 
 def show(what: str, value: object, target: object = "") -> None:

@@ -72,6 +72,7 @@ def filled(db, name="full"):
         Afterwit(db, workers=0, llm=model.settings) as wit,
     ):
         bank = wit.bank(name)
+        bank.configure(review_floor=0)
         revised = bank.gate("What is the fee?", "The fee is $9.", context="The fee is $5.")
         bank.mark_rejection(revised.rejection_id, reason_holds=True, revision_better=True)
         bank.retain("You will find the gym on floor 2, by the stairs.")

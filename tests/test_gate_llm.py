@@ -4,7 +4,7 @@ import pytest
 from helpers import drain
 
 from afterwit import InvalidInput, NotFound
-from afterwit.testing import Reply, accept, reject, revise
+from afterwit.testing import Reply, accept, clear, reject, revise
 
 SOUND = {"question": "What is the fee?", "draft": "The fee is $15.", "context": "The fee is $15."}
 WRONG = SOUND | {"draft": "The fee is $50."}
@@ -15,10 +15,19 @@ def tasks(model):
     return [each.task for each in model.requests if each.task in ("gate", "revise")]
 
 
-@pytest.mark.parametrize(("mode", "calls"), [("local", [0, 0]), ("inline", [0, 0]), (None, [0, 1]), ("always", [1, 1])])
-def test_the_mode_decides_what_the_reviewer_sees(scripted, mode, calls):
+@pytest.mark.parametrize(
+    ("mode", "skipping", "calls"),
+    [
+        ("local", None, [0, 0]),
+        ("inline", None, [0, 0]),
+        (None, None, [1, 1]),
+        (None, "fixed", [0, 1]),
+        ("always", "fixed", [1, 1]),
+    ],
+)
+def test_the_mode_decides_what_the_reviewer_sees(scripted, mode, skipping, calls):
     model, bank = scripted()
-    bank.configure(gate_mode=mode)
+    bank.configure(gate_mode=mode, gate_skipping=skipping)
     results = [bank.gate(**case) for case in (SOUND, DOUBTFUL)]
     assert [each.llm_calls for each in results] == calls
     assert [each.status for each in results] == ["passed", "passed" if calls[1] else "flagged"]
@@ -94,6 +103,35 @@ def test_a_lenient_reviewer_does_not_overrule_a_contradiction(scripted):
     assert scripted(gate=accept())[1].gate(**WRONG).status == "flagged"
 
 
+HIRE = {"question": "What do 2 bikes cost for 3 days, with a rack?", "context": "A bike costs $28 a day. A rack is $5."}
+
+
+@pytest.mark.parametrize(
+    ("draft", "reply", "status"),
+    [
+        ("That costs $173.", clear("$173", "$28 a day … A rack is $5", working="2 * 3 * 28 + 5"), "passed"),
+        ("A bike costs $82 a day.", clear("$82", "A bike costs $28 a day"), "flagged"),
+        ("A bike costs $82 a day.", clear("$82", "A bike costs $82 a day"), "flagged"),
+        ("A bike costs $82 a day.", clear("$82", "$28 a day", working="28 + 54"), "flagged"),
+    ],
+)
+def test_the_reviewer_clears_a_figure_only_with_a_quote_that_code_checks(scripted, draft, reply, status):
+    assert scripted(gate=reply)[1].gate(draft=draft, **HIRE).status == status
+
+
+def test_the_reviewer_clears_a_false_contradiction(scripted):
+    _, bank = scripted()
+    case = {"question": "Can I bring my dog?", "draft": "Dogs are welcome.", "context": "Dogs are not allowed."}
+    assert [bank.gate(**case, mode=mode).status for mode in ("local", "cascade")] == ["flagged", "passed"]
+
+
+def test_a_thinking_models_need_for_room_is_remembered(scripted):
+    model, bank = scripted(gate=[Reply("", finish_reason="length"), accept()])
+    assert [bank.gate(**case).llm_calls for case in (SOUND, DOUBTFUL)] == [2, 1]
+    limits = [each.body.get("max_tokens") or each.body["max_completion_tokens"] for each in model.requests]
+    assert limits[0] < 4000 < min(limits[1:])
+
+
 def test_a_muddled_reviewer_does_not_hide_a_contradiction(scripted):
     result = scripted(gate=reject("", "No.", verdict="off_topic"))[1].gate(**WRONG)
     assert result.verdict == "fact_error" and result.reason.startswith("“$50” conflicts")
@@ -142,7 +180,8 @@ def test_a_verdict_is_cached_by_all_that_it_depends_on(scripted, db):
     bank.configure(gate_shadow=True)
     assert gated().status == "flagged"
     bank.retain("Refunds take 30 days.", document_id="policy")
-    assert gated().status == "passed"
+    again = gated()
+    assert again.llm_calls and again.outcome == "sound"
 
 
 def test_shadow_mode_records_and_changes_nothing(scripted):
@@ -153,11 +192,12 @@ def test_shadow_mode_records_and_changes_nothing(scripted):
     assert bank.rejections()[0].revision == "The fee is $15."
 
 
-def test_a_banned_word_goes_straight_to_the_reviser(scripted):
+@pytest.mark.parametrize(("skipping", "asked"), [("earned", ["gate", "revise"]), ("fixed", ["revise"])])
+def test_a_banned_word_is_revised_whatever_the_reviewer_says(scripted, skipping, asked):
     model, bank = scripted(revise=revise("The fee is $15."))
-    bank.configure(gate_banned_words=["only"])
+    bank.configure(gate_banned_words=["only"], gate_skipping=skipping)
     result = bank.gate(**SOUND | {"draft": "The fee is only $15."})
-    assert (result.status, result.verdict, tasks(model)) == ("revised", "policy", ["revise"])
+    assert (result.status, result.verdict, tasks(model)) == ("revised", "policy", asked)
 
 
 def test_a_marked_rejection_teaches_the_reviewer_and_may_become_an_example(scripted, db):
