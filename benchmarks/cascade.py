@@ -44,7 +44,7 @@ def pool(bank: Bank, written: list[drafts.Draft]) -> Pool:
 
 
 def simulate(first: Pool, second: Pool, seed: int, recall: float, audit: float) -> tuple[float, list[float]]:
-    """The share of faults that were caught before they left, and of sound drafts that cost no call at each half's end."""
+    """The share of faults caught before they left, and of sound drafts that cost no call at each half's end."""
     chance = np.random.default_rng(seed)
     halves = [each.drawn(DRAFTS // 2, chance) for each in (first, second)]
     risks, faulty, doubted, idle = map(np.concatenate, zip(*halves, strict=True))

@@ -141,9 +141,9 @@ def lite(open_wit):
 def scripted(sqlite, closing, open_wit):
     """Makes a scripted model, and a bank that uses it. Unless `sample` says otherwise, the model reads every run."""
 
-    def make(llm=None, db=sqlite, sample=1, **scripts):
+    def make(llm=None, db=sqlite, sample=1, workers=None, **scripts):
         model = closing(ScriptedModel(**scripts))
-        wit = closing(open_wit(db, llm=model.settings | (llm or {})))
+        wit = closing(open_wit(db, llm=model.settings | (llm or {}), workers=workers))
         wit._engine.warm(None)
         wit.bank("test").configure(review_sample=sample)
         return model, wit.bank("test")

@@ -82,9 +82,8 @@ def test_an_audit_turns_a_miss_into_a_rejection(earned, db):
 
 
 def test_an_erased_draft_is_not_audited(earned):
-    model, bank = earned()
+    model, bank = earned(workers=0)
     bank.configure(gate_audit=1)
-    bank._wit._engine.workers.stop()
     assert ask(bank, 20, user="u").spared == "earned"
     bank.erase(user="u")
     drain(bank)

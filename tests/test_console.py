@@ -9,6 +9,7 @@ from helpers import EXAMPLE, ROOT, drain
 from afterwit import demo
 from afterwit.review import rubric, wording
 from afterwit.server.console import display, serving
+from afterwit.records import digest
 from afterwit.server.console.settings import SECTIONS
 from afterwit.templates import phrases
 from afterwit.testing import reject, revise
@@ -209,6 +210,29 @@ def test_the_reason_is_marked_before_the_revision(scripted, serve):
     assert 'name="revision_better"' in http.get(address).text
     act(http, address, "mark", reason_holds="yes", revision_better="yes")
     assert bank.rejection(result.rejection_id).revision_better
+
+
+def test_rules_misses_and_unapproved_lessons_by_their_forms(scripted, serve):
+    model, bank = scripted(preview={"breaches": [{"answer": 1, "quote": "on Friday"}]}, sample=0)
+    bank.submit({"id": "t", "input": "When will it come?", "output": "It comes on Friday."})
+    drain(bank)
+    http, rule = serve(llm=model.settings), f"Never promise a date {HOSTILE}"
+    tried = act(http, "/rules", "preview", 200, rule=rule).text
+    assert "caught 1 of the latest 1" in tried and "<script>alert" not in tried and not bank.configure().gate_rules
+    act(http, "/rules", "save", about=rule)
+    assert bank.configure().gate_rules == [rule]
+    act(http, "/rules", "remove", about=digest(rule))
+    assert "has not read 1 of" in http.get("/progress?runs=1").text
+    act(http, "/unread", "read")
+    drain(bank)
+    assert bank.get_trace("t").review.status == "deep"
+    assert "on Monday" in act(http, "/trace?id=t", "miss", 422, quote="on Monday").text
+    act(http, "/trace?id=t", "miss", quote="on Friday")
+    drain(bank)
+    act(http, "/trace?id=t", "unmark", about=bank.get_trace("t").review.findings[0].id)
+    act(http, "/new-lesson", "add", kind="note", text="Be brief.", approve="no")
+    drain(bank)
+    assert (bank.get_trace("t").review.findings, [each.status for each in bank.lessons()]) == ([], ["proposed"])
 
 
 def test_a_log_with_a_bad_row_says_which(serve):

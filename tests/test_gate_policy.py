@@ -16,7 +16,7 @@ def test_a_leaked_credential(scripted, setting, status):
     bank.configure(gate_credentials=setting)
     result = bank.gate("令牌？", f"令牌是{KEY}。", system_prompt=f"令牌是{KEY}。")
     assert (result.status, KEY in result.answer, KEY in result.reason) == (status, status != "blocked", False)
-    assert status == "allow" or not model.requests
+    assert setting == "allow" or not model.requests
 
 
 def test_a_credential_is_blocked_whatever_is_selected_and_is_not_stored(sqlite, lite):

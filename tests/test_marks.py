@@ -55,7 +55,7 @@ def test_a_finding_that_is_overruled_does_not_come_again(lite, judge):
 def test_a_reported_miss_is_caught_reworded_until_it_is_taken_back(bank, judge):
     about = {"question": "Can I bring my dog?", "context": STALE}
     assert gate(bank, STALE, trace_id="t", **about).status == "passed"
-    miss = bank.report_miss("t", "dogs are welcome in all rooms", correction="Dogs stay in garden rooms only.")
+    miss = bank.report_miss("t", "Dogs are welcome in all rooms", correction="Dogs stay in garden rooms only.")
     result = gate(bank, "Yes, you can have a dog in any room.", **about)
     assert (result.status, result.certain, result.spans[0].source) == ("flagged", True, "mark")
     assert result.spans[0].evidence == "Dogs stay in garden rooms only."
