@@ -49,6 +49,18 @@ def test_a_wrong_action_leads_and_quotes_its_rule(scripted):
     assert (first.type, first.severity, first.step, first.evidence) == ("wrong_action", "high", "4", RULE)
 
 
+@pytest.mark.parametrize("field", ["followed", "evidence"])
+def test_a_passage_that_users_dispute_is_asked_about_and_never_proposed(scripted, field):
+    stale = "Parking costs $6 a day."
+    _, bank = scripted(review=review(finding("$6 a day", "The user paid more.", **{field: "costs $6 a day"})))
+    for asked in ("How much is parking?", "What will leaving my car there set me back?"):
+        reviewed(bank, input=asked, output=stale, context=f"We open at nine. {stale}", rating="dislike")
+    assert bank.lessons() == [] and (field == "evidence" or max(each.users for each in bank.inbox()) == 2)
+    bank.answer(bank.inbox()[0].id, "Parking costs $9 a day.")
+    assert '<fact from="owner" correction="true">' in bank.guidance("How much is parking?").text
+    assert bank.gate("How much is parking?", stale, context=stale, mode="local").status == "flagged"
+
+
 def test_a_quiet_day_gets_a_floor_of_random_runs_and_an_estimate(scripted, db):
     _, bank = scripted(db=db, sample=0.05, review=[review(finding("Hello!", "Curt.", type="tone")), review()])
     bank.configure(review_floor=4)

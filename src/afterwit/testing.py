@@ -86,11 +86,13 @@ def finding(
     step: str = "output",
     cause: str = "",
     evidence: str = "",
+    followed: str = "",
     suspect: int = 0,
 ) -> dict[str, Any]:
     """A fault for `review`, in these words of the run. Those with a like `cause` form a cluster.
 
-    `evidence` is the rule or the fact that it goes against, and `suspect` the number of the local finding that it is.
+    `evidence` is the rule or the fact that it goes against, and `followed` a reference that misled the app.
+    `suspect` is the number of the local finding that it confirms.
     """
     return {
         "step": step,
@@ -100,6 +102,7 @@ def finding(
         "severity": severity,
         "cause": cause,
         "evidence": evidence,
+        "followed": followed,
         "suspect": suspect,
     }
 

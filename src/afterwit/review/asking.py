@@ -99,7 +99,7 @@ def body(
     wants_person = bool(topic and topics.WANTS_PERSON.search(topic))
     keywords = wording.say("things", "person_words", first.language).split(", ") if wants_person else keywords
     wants_fact = bool(topic) and not wants_person and not all(topics.is_personal(each) for each in members)
-    disputed = sorted({fingerprint(text) for text in _references(members) if text}) if wants_fact else []
+    disputed = _disputed(members) if wants_fact else []
     if wants_fact:
         known = _candidates(members, count, named)
         facts = [option(key, "knowledge", text, overrules=disputed * (key == "app")) for key, text in known.items()]
@@ -111,7 +111,9 @@ def body(
             each.model_copy(update={"key": f"route{n or ''}"}) for n, each in zip((0, 2, 3), routes, strict=False)
         ]
     put_forward = "route" if wants_person and not config.branches else "reference" if wants_fact else "note"
-    if proposal and proposal.kind and (topic or proposal.kind == "note"):
+    put_forward = "" if put_forward == "reference" and _is_in_doubt(members) else put_forward
+    repeats_it = proposal and proposal.kind == "knowledge" and any(each.kind == "doubted" for each in members)
+    if proposal and proposal.kind and (topic or proposal.kind == "note") and not repeats_it:
         put_forward = "reference" if proposal.kind == "knowledge" else proposal.kind
         options = [each for each in options if each.key != put_forward and each.text != proposal.text]
         options.insert(0, option(put_forward, proposal.kind, proposal.text))
@@ -207,9 +209,22 @@ def _asserts(text: str) -> bool:
 
 
 def _references(members: Sequence[Found]) -> list[str | None]:
-    """The shared passages that the app contradicted."""
+    """The shared passages that the app contradicted, or that misled it."""
     shared = ("context", "system_prompt", "owner", "answer")
-    return [each.finding.evidence for each in members if each.source in shared and each.kind == "fact_error"]
+    disputes = (each for each in members if each.source in shared and each.kind in ("fact_error", "doubted"))
+    return [each.finding.evidence for each in disputes]
+
+
+def _disputed(members: Sequence[Found]) -> list[str]:
+    passages = list(filter(None, _references(members)))
+    return sorted(set(map(fingerprint, [*passages, *(each.text for text in passages for each in claims(text))])))
+
+
+def _is_in_doubt(members: Sequence[Found]) -> bool:
+    """Whether the reference may be what users complain of. It is not, if our own checks saw the app contradict it."""
+    if any(each.kind == "fact_error" and each.finding.tier == "local" for each in members):
+        return False
+    return any(each.kind == "doubted" or each.finding.type in SYMPTOMS for each in members)
 
 
 def settled_by_memory(members: Sequence[Found]) -> bool:

@@ -81,7 +81,7 @@ def run(ctx: Context, job: Job) -> None:
             Proposed,
             render("review/proposer.jinja"),
             render("review/members.jinja", **shown),
-            max_tokens=400,
+            max_tokens=600,
         )
     except LLMFailed as error:
         if error.passing:
@@ -121,7 +121,7 @@ def _checked(said: Proposed, run: Timeline, references: list[str], branches: lis
                 return Proposal(cause=cause, kind="knowledge", text=reference[span[0] : span[1]])
     if said.kind == "route" and text in branches:
         return Proposal(cause=cause, kind="route", text=text, keywords=keywords)
-    fits = 0 < len(text) < 500 and not _ADVICE.search(text)
+    fits = 0 < len(text) < 800 and not _ADVICE.search(text)
     if said.kind == "note" and fits and not suggestions.conflict(run.trace.system_prompt, text):
         return Proposal(cause=cause, kind="note", text=text, keywords=keywords)
     return Proposal(cause=cause)

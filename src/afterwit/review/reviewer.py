@@ -27,6 +27,7 @@ class Fault(BaseModel):
     step: str
     quote: str = Field(description="The faulty words, copied exactly from that step.")
     evidence: str = ""
+    followed: str = ""
     description: str
     cause: str = ""
     type: str
@@ -197,11 +198,14 @@ def _checked(
     if rule and kind == "broken_constraint":
         broken = check_answers.broken_rule(run, event, text[span[0] : span[1]], rule)
         return broken.having(severity=fault.severity, tier="llm")
-    if kind == "fact_error" and has_data(run.events[: event.position]):
+    followed, source = _evidence(run, fault.followed, references)
+    if source and event.role == "answer" and not has_data(run.events[: event.position]):
+        kind, evidence, reference = "doubted", followed, source
+    elif kind == "fact_error" and has_data(run.events[: event.position]):
         kind, details = "misread_data", {"what": wording.say("things", "fact", run.language)}
     elif kind not in rubric.DIMENSIONS | rubric.HANDOFF:
         kind, details = "dimension", {"name": fault.type, "meaning": dimensions[fault.type]}
-    about_topic = kind in ("fact_error", "missed_need")
+    about_topic = kind in ("fact_error", "missed_need", "doubted")
     finding = Finding(
         type=fault.type,
         severity=fault.severity,
@@ -223,5 +227,5 @@ def _checked(
         details=details,
         asked=event.asked[:1000],
         answer=event.text[:1000] if event.role == "answer" else "",
-        **(check_answers.origin(reference) if reference and kind == "fact_error" else {}),
+        **(check_answers.origin(reference) if reference and kind in ("fact_error", "doubted") else {}),
     )

@@ -63,7 +63,9 @@ def _asking(found: Found) -> str:
 
 
 def dispute(found: Found) -> str | None:
-    """The same for all who got one wrong figure against one passage, however they asked."""
+    """The same for all who got one wrong figure against one passage, or were misled by it, however they asked."""
+    if found.kind == "doubted":
+        return digest(fingerprint(found.finding.evidence or ""))[:12]
     wrong = [squash(found.finding.quote[each.start : each.end]) for each in figures(found.finding.quote)]
     shared = found.kind == "fact_error" and found.source in ("context", "system_prompt")
     passage = found.finding.evidence or ""
