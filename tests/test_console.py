@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 from helpers import EXAMPLE, ROOT, drain
 
 from afterwit import demo
+from afterwit.records import digest
 from afterwit.review import rubric, wording
 from afterwit.server.console import display, serving
-from afterwit.records import digest
 from afterwit.server.console.settings import SECTIONS
 from afterwit.templates import phrases
 from afterwit.testing import reject, revise

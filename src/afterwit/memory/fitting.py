@@ -25,6 +25,7 @@ from afterwit.text.unicode import han_count, plain
 # A needless fact costs a few tokens, and a wrong route sends a user astray.
 _COSINES = {"knowledge": 0.4, "note": 0.5, "example": 0.6, "route": 0.65}
 _SHARES = {"knowledge": 1.0, "note": 0.5, "example": 0.5, "route": 0.75}  # of its topic's words
+_CORRECTION = 0.25  # the cosine for a fact without which the app is known to go wrong
 _ALWAYS = 0.5  # how well a note with no condition fits
 
 
@@ -37,6 +38,7 @@ class Entry:
     keywords: list[str]
     cluster: int | None = None
     own: Vectors | None = None
+    corrects: bool = False  # a passage or an instruction of the app's
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -79,7 +81,7 @@ def _shelf(ctx: Context, conn: Connection, model: str | None) -> list[Entry]:
         lesson = lessons.described(rows)
         for row in rows:
             entries.append(entry := Entry(lesson, row.versions[-1]["topic"], row.versions[-1]["keywords"], row.cluster))
-            entry.own = vectors.get(entry.text)
+            entry.own, entry.corrects = vectors.get(entry.text), bool(row.versions[0].get("overrules"))
     ctx.db.cache["lessons", ctx.bank, model] = state, entries
     return entries
 
@@ -144,6 +146,7 @@ class Fitter:
         least = _COSINES[kind] + 0.2 * bool(
             kind != "knowledge" and not share and han_count(entry.topic or "") and not "".join(words).isascii()
         )
+        least = _CORRECTION if entry.corrects and entry.is_general else least
         if cosine >= least and (entry.is_general or not alike):
             return cosine
         return _COSINES[kind] if share == 1 and len(entry.words) > 1 else 0

@@ -86,7 +86,11 @@ def _joined(checked: Checked, deep: Deep, marks: Mapping[str, bool]) -> tuple[li
 def _is_same(new: Found, old: Found) -> bool:
     types, quotes = {new.finding.type, old.finding.type}, (new.finding.quote, old.finding.quote)
     is_kin = len(types) == 1 or any(types <= each for each in _KIN)
-    if not is_kin or (new.kind == "doubted") != (old.kind == "doubted") or new.details.get("rule") != old.details.get("rule", new.details.get("rule")):
+    if (
+        not is_kin
+        or (new.kind == "doubted") != (old.kind == "doubted")
+        or new.details.get("rule") != old.details.get("rule", new.details.get("rule"))
+    ):
         return False
     is_named = new.confirms == old.finding.id and new.position == old.position
     is_here = new.position == old.position or old.finding.type in _KIN[0]
