@@ -23,6 +23,10 @@ class Claim:
     start: int
     text: str
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
     @cached_property
     def plain(self) -> str:
         return plain(self.text)
@@ -53,7 +57,7 @@ def claims(draft: str) -> list[Claim]:
 
 @dataclass(frozen=True)
 class Fault:
-    """`start` and `end` are within the claim. `about` is a kind of figure, `action` or `claim`."""
+    """`start` and `end` are within the claim. `about` is a kind of figure, `action`, `claim` or `marked`."""
 
     claim: Claim
     start: int

@@ -21,6 +21,7 @@ from afterwit.text.unicode import Language, shorten
 
 _QUOTES, _BRANCHES = 3, 3
 _PERSON = "human"  # the branch that is offered to a bank that names none
+_QUOTING = ("developer_correction", "mended_command")
 _MINE = lexicon.either("my|mine", "我的")
 _VAGUE = frozenset({"get", "set", "find", "list", "tool", "api", "call", "run", "details", "info", "help", "user"})
 
@@ -72,8 +73,16 @@ def advice(members: Sequence[Found]) -> str:
     return wording.say(first.kind, "advice", first.language, **first.details)
 
 
-def body(config: Config, members: Sequence[Found], count: int, named: bool, proposal: Proposal | None) -> Body:
-    """`proposal` is an LLM's, and takes the place of ours."""
+def is_worth_proposing(members: Sequence[Found], size: int) -> bool:
+    """Our own note will do where it is a person's words. One run on a topic wants a fact, which is the owner's."""
+    first = example(members)
+    return first.kind != "broken_rule" and (size > 1 or (first.cause != TOPIC and first.kind not in _QUOTING))
+
+
+def body(
+    config: Config, members: Sequence[Found], count: int, named: bool, proposal: Proposal | None, *, is_awaited: bool
+) -> Body:
+    """`proposal` is an LLM's, and takes the place of ours. While it is awaited, our general note is not offered."""
     first = example(members)
 
     def say(part: str, **values: object) -> str:
@@ -85,12 +94,12 @@ def body(config: Config, members: Sequence[Found], count: int, named: bool, prop
     topic = _topic(members, first.language) if first.cause == TOPIC else None
     keywords = [] if topic else _keywords(members)
     note = wording.note(first.kind, first.language, topic or "", **first.details)
-    options = [] if first.barred else [option("note", "note", note)]
+    options = [] if first.barred or (is_awaited and first.kind not in _QUOTING) else [option("note", "note", note)]
     # One user's booking has no answer that is right for all, and nor has a call for a person.
     wants_person = bool(topic and topics.WANTS_PERSON.search(topic))
     keywords = wording.say("things", "person_words", first.language).split(", ") if wants_person else keywords
     wants_fact = bool(topic) and not wants_person and not all(topics.is_personal(each) for each in members)
-    disputed = sorted({fingerprint(text) for text in _references(members) if text}) if wants_fact else []
+    disputed = _disputed(members) if wants_fact else []
     if wants_fact:
         known = _candidates(members, count, named)
         facts = [option(key, "knowledge", text, overrules=disputed * (key == "app")) for key, text in known.items()]
@@ -102,7 +111,9 @@ def body(config: Config, members: Sequence[Found], count: int, named: bool, prop
             each.model_copy(update={"key": f"route{n or ''}"}) for n, each in zip((0, 2, 3), routes, strict=False)
         ]
     put_forward = "route" if wants_person and not config.branches else "reference" if wants_fact else "note"
-    if proposal and proposal.kind and (topic or proposal.kind == "note"):
+    put_forward = "" if put_forward == "reference" and _is_in_doubt(members) else put_forward
+    repeats_it = proposal and proposal.kind == "knowledge" and any(each.kind == "doubted" for each in members)
+    if proposal and proposal.kind and (topic or proposal.kind == "note") and not repeats_it:
         put_forward = "reference" if proposal.kind == "knowledge" else proposal.kind
         options = [each for each in options if each.key != put_forward and each.text != proposal.text]
         options.insert(0, option(put_forward, proposal.kind, proposal.text))
@@ -198,9 +209,22 @@ def _asserts(text: str) -> bool:
 
 
 def _references(members: Sequence[Found]) -> list[str | None]:
-    """The shared passages that the app contradicted."""
+    """The shared passages that the app contradicted, or that misled it."""
     shared = ("context", "system_prompt", "owner", "answer")
-    return [each.finding.evidence for each in members if each.source in shared and each.kind == "fact_error"]
+    disputes = (each for each in members if each.source in shared and each.kind in ("fact_error", "doubted"))
+    return [each.finding.evidence for each in disputes]
+
+
+def _disputed(members: Sequence[Found]) -> list[str]:
+    passages = list(filter(None, _references(members)))
+    return sorted(set(map(fingerprint, [*passages, *(each.text for text in passages for each in claims(text))])))
+
+
+def _is_in_doubt(members: Sequence[Found]) -> bool:
+    """Whether the reference may be what users complain of. It is not, if our own checks saw the app contradict it."""
+    if any(each.kind == "fact_error" and each.finding.tier == "local" for each in members):
+        return False
+    return any(each.kind == "doubted" or each.finding.type in SYMPTOMS for each in members)
 
 
 def settled_by_memory(members: Sequence[Found]) -> bool:
