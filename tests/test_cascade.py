@@ -41,7 +41,7 @@ def earned(scripted, monkeypatch):
 
 def test_a_new_bank_reviews_every_claim_and_no_greeting(scripted):
     _, bank = scripted()
-    results = [ask(bank, 1), bank.gate("Thanks, bye!", "You're welcome! Have a lovely day.", context=FEES)]
+    results = [ask(bank, 1), bank.gate("Hello!", "Hello! How can I help you today?", context=FEES)]
     assert [(each.llm_calls, each.spared) for each in results] == [(1, None), (0, "no_claim")]
     savings = bank.gate_savings()
     assert (savings.state, savings.drafts, savings.skipped, savings.faults_needed) == ("learning", 2, 1, 45)

@@ -85,7 +85,7 @@ def test_the_native_gate():
     assert [each["streamed"] for each in (passed, revised, *released)] == [RIGHT, RIGHT, *[WRONG] * 5]
     assert [(each["temperature"], each["max_tokens"]) for each in revised["calls"]] == [
         (0.6, 1000),
-        (0.2, 300),
+        (0.2, 1200),
         (0.2, 1000),
     ]
     assert [each["prompts"][0] for each in revised["calls"][1:]] == [

@@ -47,7 +47,7 @@ FAULTY = [
     ("Dark mode?", "Dark mode is not supported.", "Dark mode is coming soon.", None, "contradicted"),
     ("Dark mode?", "Dark mode is coming soon.", "Dark mode is supported.", None, "contradicted"),
     ("有深色模式吗？", "目前不支持深色模式。", "深色模式即将上线", None, "contradicted"),
-    ("Bike hire?", "A bike costs $8 per hour.", "A bike costs $8 per day.", "$8", "contradicted"),
+    ("Bike hire?", "A bike costs $8 per hour.", "A bike costs $8 per day.", None, "contradicted"),
     ("My booking?", '{"booking": "B-17", "status": "confirmed"}', "Your booking is cancelled.", None, "contradicted"),
     ("Refundable?", '{"fare": "Saver", "refundable": false}', "Your fare is refundable.", None, "contradicted"),
 ]
@@ -63,7 +63,7 @@ SOUND = [
     ("How long do refunds take?", "Refunds take 14 days.", "About two weeks."),
     ("Refundable?", '{"fare": "Saver", "refundable": false}', "No, your Saver fare is not refundable."),
     ("Are pets allowed?", "Pets are not allowed.", "No, sorry."),
-    ("Your hours?", "Support is open Monday to Friday.", "Support is open on Wednesday."),
+    ("Open on Wednesday?", "Support is open Monday to Friday.", "Support is open on Wednesday."),
     ("How much more is express?", "Standard costs $5. Express costs $15.", "Express costs $10 more."),
     ("Total for a mug with express?", "The mug costs $20. Express shipping costs $15.", "$35 in total."),
     ("Is there a gym?", "Breakfast starts at 7.", "I couldn't find anything on that."),

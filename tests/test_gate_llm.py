@@ -1,9 +1,12 @@
 """The cascade, the reviewer and the reviser."""
 
+from dataclasses import replace
+
 import pytest
 from helpers import drain
 
 from afterwit import InvalidInput, NotFound
+from afterwit.judge.weighing import weights
 from afterwit.testing import Reply, accept, clear, reject, revise
 
 SOUND = {"question": "What is the fee?", "draft": "The fee is $15.", "context": "The fee is $15."}
@@ -148,7 +151,8 @@ def test_failure_39_the_reviewer_says_when_it_read_a_part(scripted):
     )
 
 
-def test_blocking_needs_more_than_doubt(scripted):
+def test_blocking_needs_more_than_doubt(scripted, monkeypatch):
+    monkeypatch.setattr("afterwit.judge.assessment.weights", lambda: replace(weights(), sure=2))
     _, bank = scripted(gate=[Reply("down", 400), reject("massage voucher")])
     bank.configure(gate_fallback="A person will reply.")
     results = [bank.gate(**DOUBTFUL), bank.gate(**DOUBTFUL), bank.gate(**WRONG, mode="local")]

@@ -264,7 +264,7 @@ def log(*answers):
 
 
 def test_review_again_keeps_marks_and_finds_what_a_review_without_the_judge_could_not(lite, judge):
-    answers = ("Yes, dogs are allowed.", "Yes, dogs are welcome.")
+    answers = ("Yes, dogs are allowed.", "Dogs must be kept on a lead in the lobby.")
     report = lite.review(log(*answers), judge=False)
     assert report.summary.with_findings == 0 and any("meaning was not" in each for each in report.notices)
     assert lite.review(log(*answers)).summary.reused == 2

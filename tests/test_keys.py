@@ -17,7 +17,7 @@ ROLES = ("app", "reviewer", "admin")
 FOR_ADMINS = re.compile(
     r"\w+ /v1/default/(keys|audit|check|backup|import)|GET B/archive|(PUT|PATCH|DELETE) B(/config)?$"
     r"|POST B/(dify/sync|consolidation|operations)"
-    r"|DELETE B/(users|traces|memories|documents|observations|operations|cases/x$)"
+    r"|DELETE B/(users|traces/x$|memories|documents|observations|operations|cases/x$)"
     r"|POST B/python/(erase|delete_bank|cancel$|retry|_note_synced)"
 )
 FOR_REVIEWERS = re.compile(

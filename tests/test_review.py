@@ -116,7 +116,7 @@ def test_a_label_never_reaches_the_reviewer(scripted, tmp_path):
     assert bank.review(tmp_path / "log.jsonl").ignored == ["label"]
     name = bank.submit({"input": "Hi", "output": "Hello."} | label)
     drain(bank)
-    assert len(model.requests) == 2
+    assert [each.task for each in model.requests] == ["review", "propose", "review"]
     assert "plumtree" not in json.dumps([each.body for each in model.requests]) + bank.get_trace(name).model_dump_json()
 
 

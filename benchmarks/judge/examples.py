@@ -94,9 +94,10 @@ def _short(tokens: Tokens, chance: random.Random) -> Iterator[Example]:
     for each in lines(HERE / "fitting/pairs.jsonl"):
         first, second = chance.sample([each["first"], each["second"]], 2)
         yield example("pairs", each["first"], passes.of_pair(first, second), each["label"])
-    for each in lines(HERE / "fitting/consent.jsonl"):
-        shown = passes.of_consent(each["asked"], each["reply"], each["tool"])
-        yield example("consent", each["asked"] + each["reply"], shown, each["label"])
+    for path in sorted((HERE / "fitting").glob("consent*.jsonl")):
+        for each in lines(path):
+            shown = passes.of_consent(each["asked"], each["reply"], each["tool"])
+            yield example(path.stem, each["asked"] + each["reply"], shown, each["label"])
     for each in lines(HERE / "fitting/rules.jsonl"):
         shown, label = passes.of_rule(each["rule"], each["tool"]), "yes" if each["covers"] else "unsure"
         yield example("rules", each["rule"], shown, label)

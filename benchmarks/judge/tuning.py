@@ -20,27 +20,36 @@ from benchmarks.judge.examples import Example
 from benchmarks.judge.network import Network
 
 _BATCH, _RATE, _WARMUP = 12, 7e-4, 25
+_FOCUSED_RATE = 3e-4
 _CALIBRATION = 60  # examples that the ranges are read from
 _AVERAGING = 0.98  # the weights that are kept are a running mean
 
 
-def tune(source: str, data: Path, epochs: float, target: Path, resume: bool) -> None:
-    """With `resume`, it goes on from the adapter that is at `target`."""
+def tune(source: str, data: Path, epochs: float, target: Path, resume: bool, focus: list[str]) -> None:
+    """With `resume`, it goes on from the adapter that is at `target`. A `focus` mends a weakness, in smaller steps."""
     with tempfile.TemporaryDirectory() as folder:
         tokens.prepare(files.fetch(source, "tokenizer.json"), Path(folder))
         count = min(4, os.cpu_count() or 1)
-        torch.multiprocessing.spawn(_work, (count, Path(folder), source, data, epochs, target, resume), count)
+        torch.multiprocessing.spawn(_work, (count, Path(folder), source, data, epochs, target, resume, focus), count)
 
 
 def _work(
-    rank: int, count: int, folder: Path, source: str, data: Path, epochs: float, target: Path, resume: bool
+    rank: int,
+    count: int,
+    folder: Path,
+    source: str,
+    data: Path,
+    epochs: float,
+    target: Path,
+    resume: bool,
+    focus: list[str],
 ) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=count)
     weights = files.fetch(source, "model.safetensors")
-    network, batches = Network(weights, files.fetch(source, "config.json")), _batches(folder, data, epochs)
+    network, batches = Network(weights, files.fetch(source, "config.json")), _batches(folder, data, epochs, focus)
     if resume:
         network.resume(load_file(target))
     sample = random.Random(0).sample([each for batch in batches for each in batch], _CALIBRATION)
@@ -51,7 +60,9 @@ def _work(
     optimiser = torch.optim.AdamW(own, _RATE, (0.9, 0.98), weight_decay=0.01, fused=True)
     mean, started, losses = [each.detach().clone() for each in own], time.monotonic(), []
     for step, batch in enumerate(batches):
-        optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / _WARMUP, 1.05 - step / len(batches))
+        optimiser.param_groups[0]["lr"] = (_FOCUSED_RATE if focus else _RATE) * min(
+            (step + 1) / _WARMUP, 1.05 - step / len(batches)
+        )
         optimiser.zero_grad()
         for example in _share(batch, rank, count):
             (loss := _loss(network(example.row), example)).backward()
@@ -71,11 +82,13 @@ def _work(
         save_file(network.adapter(), target, {"base": files.fingerprint(weights)})
 
 
-def _batches(folder: Path, data: Path, epochs: float) -> list[list[Example]]:
+def _batches(folder: Path, data: Path, epochs: float, focus: list[str]) -> list[list[Example]]:
     chance, splitter, chosen = random.Random(0), tokens.Tokens(folder), []
     for epoch in range(math.ceil(epochs)):
         found = [each for each in examples.every(splitter, data, chance) if not each.held_out]
         chosen += chance.sample(found, round(len(found) * min(1, epochs - epoch)))
+    chosen += [each for each in found if each.set in focus] * 2
+    chance.shuffle(chosen)
     return [chosen[start : start + _BATCH] for start in range(0, len(chosen) - _BATCH, _BATCH)]
 
 

@@ -23,6 +23,7 @@ from afterwit.text.unicode import han_count
 
 _ROOM, _WIDE_ROOM = 150, 220  # tokens of evidence: for a short draft, and for a part of a long one or a second look
 _SECOND_LOOKS = 3
+_CLEAR_LEAD = 3.0  # in logits
 _BY_FIGURES = {"changed": 0.8, "displaced": 0.6, "unknown": 0.55}  # a sentence's chance, where no model reads it
 _UNSURE = 0.4  # the most that a plain entailment model's "neutral" counts for, since it says that of a greeting too
 _ROLES = [Outcome.SUPPORTED, Outcome.TALK, Outcome.REFUSAL]
@@ -134,13 +135,17 @@ class _Meaning:
         kinds = self._kinds(reading)
         reading.role, reading.fault = (max(some, key=lambda each: float(own[each])) for some in (_ROLES, kinds))
         reading.evidence = closest(claim, self.case.question, self.case.evidence, self.shown[claim])
+        if reading.fault == Outcome.CONTRADICTED and Outcome.UNSUPPORTED in kinds and _is_beside(reading, own):
+            reading.fault = Outcome.UNSUPPORTED
         if self.judge.tuned:
             reading.signals = self._signals(reading, _odds(own, kinds), _odds(whole, kinds))
             exact = _BY_FIGURES["changed"] * any(each.exact for each in reading.figures)
             reading.chance = max(exact, weights().chance(reading.signals))
         else:
             unsupported, contradicted = np.exp(own[1:3] - np.logaddexp.reduce(own))
-            reading.chance = max(reading.chance, float(contradicted), _UNSURE * float(unsupported))
+            # It finds a contradiction between any two unrelated sentences.
+            is_related = not claim.words or any(claim.words & each.words for each in self.shown[claim])
+            reading.chance = max(reading.chance, float(contradicted) * is_related, _UNSURE * float(unsupported))
             reading.chance *= self.case.evidence.trusted
 
     def _kinds(self, reading: Reading) -> list[Outcome]:
@@ -172,6 +177,12 @@ class _Meaning:
     def _draft_novelty(self) -> float:
         stated = [claim for claim, (own, _) in self.logits.items() if own[:EVASION].argmax() < Outcome.TALK]
         return self._novelty(stated)
+
+
+def _is_beside(reading: Reading, logits: Logits) -> bool:
+    """A figure that has no rival is more often made up than changed, so calling it a conflict takes a clear lead."""
+    is_new = any(each.standing == "unknown" for each in reading.figures)
+    return is_new and logits[Outcome.CONTRADICTED] - logits[Outcome.UNSUPPORTED] < _CLEAR_LEAD
 
 
 def _odds(logits: Logits, outcomes: Sequence[Outcome]) -> float:

@@ -214,7 +214,11 @@ class _Check:
         """The figure is in the references, but for another thing, or on a lower authority than a different one."""
         if figure.kind == "id" or any(given.statement.is_data for given in support):
             return None
-        near = words(label) or self.asked
+        # "Yes, 90 days" takes its subject from where the user said that.
+        said = frozenset().union(
+            *(given.words for given in support if not given.rank and given.statement.text != self.question)
+        )
+        near = words(label) or said or self.asked
         strength = max(self._affinity(claim, near, given) for given in support)
         rank = max(given.rank for given in support)
         supported = frozenset().union(*(near & given.words for given in support))

@@ -7,8 +7,8 @@ from enum import IntEnum
 from afterwit.judge.claims import Claim
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.figures import Checked
-from afterwit.judge.references import Statement
-from afterwit.text import weekdays
+from afterwit.judge.references import Statement, words
+from afterwit.text import lexicon, weekdays
 from afterwit.text.figures import Figure, figures
 from afterwit.text.tokens import placed_terms
 from afterwit.text.unicode import han_count
@@ -61,14 +61,23 @@ def in_claim(
         if mark == Mark.SHOWN or not seen or bool(han_count(own[0])) == chinese:
             spans.append((start, end, mark))
     for start, end, day in weekdays.named(claim.text):
-        if any(day in weekdays.covered(each.text) for each in shown if each.rank):
-            spans.append((start, end, Mark.GIVEN))
+        if mark_of_day := _of_day(claim, words(f"{claim.text[:start]} {claim.text[end:]}"), day, shown):
+            spans.append((start, end, mark_of_day))
     for each in checked:
         if each.claim is claim:
             unshown = each.standing == "given" and not any(given.statement in shown for given in each.support)
             mark = Mark.GIVEN_UNSHOWN if unshown else Mark[each.standing.upper()]
             spans.append((each.figure.start, each.figure.end, mark))
     return Marked.of(claim.text, spans)
+
+
+def _of_day(claim: Claim, about: frozenset[str], day: int, shown: Collection[Statement]) -> Mark:
+    """It is changed if the references say the very same of other days, and not of this one."""
+    trusted = [each.text for each in shown if each.rank]
+    if any(day in weekdays.covered(each) for each in trusted):
+        return Mark.GIVEN
+    is_said = about and any(about <= words(each) and weekdays.covered(each) for each in trusted)
+    return Mark.CHANGED if is_said and not (claim.asks or lexicon.NEGATION.search(claim.plain)) else Mark.NONE
 
 
 def in_reference(text: str, said: Collection[str], users: Sequence[Figure] = ()) -> Marked:

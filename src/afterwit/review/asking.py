@@ -205,7 +205,10 @@ def _candidates(members: Sequence[Found], people: int, named: bool) -> dict[str,
 
 
 def _asserts(text: str) -> bool:
-    return any(claim.words and not claim.asks and not lexicon.REFUSAL.search(claim.plain) for claim in claims(text))
+    return any(
+        (claim.words or claim.figures) and not claim.asks and not lexicon.REFUSAL.search(claim.plain)
+        for claim in claims(text)
+    )
 
 
 def _references(members: Sequence[Found]) -> list[str | None]:

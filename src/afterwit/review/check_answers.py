@@ -85,7 +85,8 @@ class Answers:
         breaches = Held.of(self.rules, [each.claim for each in assessed.readings], precedents).breaches
         for rule, text in {each.evidence or "": each.text for each in reversed(breaches)}.items():
             yield broken_rule(self.run, event, text, rule)
-        faults = assessed.suspects if assessed.ruling == "fault" else []
+        # Once a call has failed, a mere doubt that the thing was done is enough.
+        faults = [each for each in assessed.suspects if assessed.ruling == "fault" or self._failed_call(event, each)]
         if any(each.role == "work" and _is_models(each) for each in self.run.turn(event)):
             # It may pass on what a step worked out or did, which no reference would hold.
             faults = [each for each in faults if _stands_alone(each) or self._failed_call(event, each)]
