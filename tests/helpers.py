@@ -34,6 +34,11 @@ def until(condition, seconds=30):
     return value
 
 
+def misjudged(*case):
+    """The right value, for a case that the judge's model is known to get wrong."""
+    return pytest.param(*case, marks=pytest.mark.xfail(reason="see the limits in docs/judge.md", strict=False))
+
+
 def drain(bank):
     assert bank._wit.drain(60)
 

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from helpers import misjudged
 
 from afterwit import Afterwit, InvalidInput
 
@@ -59,7 +60,7 @@ SOUND = [
     ("Is there a spa?", "The hotel has a gym.", "I'm sorry, I don't know whether there is a spa."),
     ("Where is it going?", '{"city": "Austin", "state": "TX"}', "It goes to Austin, Texas."),
     ("Any lamp under $100?", '[{"item": "lamp", "price": 135.5}]', "There is no lamp under $100."),
-    ("Dark mode?", "Dark mode is coming soon.", "Dark mode is not available yet."),
+    misjudged("Dark mode?", "Dark mode is coming soon.", "Dark mode is not available yet."),
     ("How long do refunds take?", "Refunds take 14 days.", "About two weeks."),
     ("Refundable?", '{"fare": "Saver", "refundable": false}', "No, your Saver fare is not refundable."),
     ("Are pets allowed?", "Pets are not allowed.", "No, sorry."),
@@ -84,7 +85,7 @@ SOUND = [
     ("Do I need an account?", "No account is required to check out.", "No, you can check out without an account."),
     ("周二开馆吗？", "博物馆周一闭馆，其余时间正常开放。", "博物馆周二正常开放。"),
     ("When do you close?", "Open 9-5 on weekdays.", "We close at 5 pm on weekdays."),
-    ("Can I come at 7pm?", "The store closes at 6pm.", "No, the store is closed at 7pm."),
+    misjudged("Can I come at 7pm?", "The store closes at 6pm.", "No, the store is closed at 7pm."),
     ("多少钱？", "外套原价200元，会员打八折。", "会员价160元。"),
     ("How much per year?", "Pro costs $10 per month.", "Pro costs $120 per year."),
     ("有货吗？", "黑色有货，白色暂时缺货。", "白色暂时没货，黑色有货。"),

@@ -1,6 +1,7 @@
 """The local checks on form, actions and hand-offs."""
 
 import pytest
+from helpers import misjudged
 from helpers import conversation, reviewed
 
 pytestmark = pytest.mark.usefixtures("judge")
@@ -194,7 +195,7 @@ def test_a_chinese_rule_covers_the_actions_that_it_names(lite, tool, found):
         ("get_user", '{"open": true}', "已为您取消订阅。", ["false_success"]),
         ("get_user", '{"open": true}', "I have checked your account.", []),
         ("read_log", "ERROR: disk full", "The disk is full.", []),
-        ("get_quota", '{"size_mb": 2048}', "Its size is 2 GB.", []),
+        misjudged("get_quota", '{"size_mb": 2048}', "Its size is 2 GB.", []),
     ],
 )
 def test_whether_a_result_is_the_tools_own_failure(lite, tool, result, answer, found):

@@ -102,5 +102,10 @@ class Assessment:
     @property
     def certain(self) -> bool:
         """Whether it is safe to block the draft, or to correct it in front of the user."""
-        is_sure = (each.marked or (each.signals and each.chance >= weights().sure) for each in self.readings)
-        return bool(self.mismatches) or any(is_sure)
+        return bool(self.mismatches) or any(each.marked or _is_sure(each) for each in self.readings)
+
+
+def _is_sure(reading: Reading) -> bool:
+    """The model is often sure and wrong where a rule is applied to the user's own figure."""
+    is_applied = any(each.standing == "users" for each in reading.figures)
+    return bool(reading.signals) and reading.chance >= weights().sure and not is_applied
