@@ -1,8 +1,7 @@
 """The local checks on form, actions and hand-offs."""
 
 import pytest
-from helpers import misjudged
-from helpers import conversation, reviewed
+from helpers import conversation, misjudged, reviewed
 
 pytestmark = pytest.mark.usefixtures("judge")
 
