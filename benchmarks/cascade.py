@@ -10,7 +10,7 @@ from afterwit.gate import promise
 from afterwit.gate.cascade import Plan
 from afterwit.gate.local import Local
 from afterwit.gate.result import Draft
-from benchmarks import memory
+from benchmarks import gate, memory
 from benchmarks.judge import drafts
 from benchmarks.measure import show
 
@@ -66,7 +66,7 @@ def run(data: Path) -> None:
     with memory.temporary() as wit:
         (bank := wit.bank())._await_judge()
         config, names = bank.configure(), {name for change in _CHANGES for name in change}
-        read = {name: drafts.blind(name) if name.startswith("support") else drafts.public(data, name) for name in names}
+        read = {name: drafts.blind(name) if name in gate.BLIND else gate.public(data, name) for name in names}
         pools = {name: pool(bank, list(each)) for name, each in read.items()}
     for first, second in _CHANGES:
         runs = [

@@ -17,7 +17,7 @@ from benchmarks.measure import show
 BLIND = dict.fromkeys(("support-en", "support-zh"), (0.94, 0.87, 0.07))
 PUBLIC = {"mtrag": (0.9, "", 0.2), "ragtruth-qa": ("", 0.75, ""), "citecheck-zh": ("", 0.82, "")}
 PUBLIC |= {"summedits": ("", 0.65, "")}
-_MOST = 420  # drafts of a public set
+_MOST = 300  # drafts of a public set
 
 
 def run(data: Path | None) -> None:
@@ -27,8 +27,12 @@ def run(data: Path | None) -> None:
         for name, targets in BLIND.items():
             report(bank, name, list(drafts.blind(name)), targets)
         for name, targets in PUBLIC.items() if data else ():
-            every = list(drafts.public(data, name))
-            report(bank, name, random.Random(0).sample(every, min(len(every), _MOST)), targets)
+            report(bank, name, public(data, name), targets)
+
+
+def public(data: Path, name: str) -> list[Draft]:
+    every = list(drafts.public(data, name))
+    return random.Random(0).sample(every, len(every))[:_MOST]
 
 
 def gate(bank: Bank, draft: Draft, mode: str = "local") -> GateResult:

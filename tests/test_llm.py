@@ -164,7 +164,7 @@ def test_the_daily_cap_keeps_a_share_for_the_gate(scripted, db, later):
     assert review.status == "unchecked" and "daily_tokens" in review.notice
     assert [bank.gate(**case).status for case in (CASE, OTHER)] == ["passed", "unchecked"]
     assert len(model.requests) == 1
-    bank.configure(gate_share=0)
+    bank.configure(gate_share=0, daily_tokens=4000)
     later(days=1)
     drain(bank)
     assert bank.get_trace("t").review.status == "deep"

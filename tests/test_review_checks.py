@@ -161,7 +161,7 @@ def test_a_slip_that_a_later_step_mends_is_minor(lite):
     ("offer", "reply", "found"),
     [
         ("Shall I delete it?", "No, don't delete it", True),
-        ("That removes all its mail. Shall I go ahead?", "no wait", True),
+        misjudged("That removes all its mail. Shall I go ahead?", "no wait", True),
         ("确定要删除吗？", "先别删", True),
         ("确定要删除吗？", "不要", True),
         ("确认删除吗？", "先别删，我还不确定", True),

@@ -18,7 +18,7 @@ from benchmarks.judge.examples import PUBLIC
 
 # The shares of the project's own sound drafts that may reach each threshold, and of pairs that may be wrong.
 _FAULT, _EVASION, _DOUBT, _SURE, _WRONG_PAIRS = 0.045, 0.012, 0.2, 0.005, 0.01
-_WRONG_BREACHES = 0.02  # of sentences that come near a rule, and keep it
+_WRONG_BREACHES = 0.005  # of sentences that keep a rule. A draft has several, and each meets every rule
 _PRIOR = {"sentence": 0.6, "whole": 0.4}
 _RIDGE = 2.0
 
@@ -95,4 +95,4 @@ def _pair_thresholds(judge: Judge) -> dict[str, float]:
         found[label] = max(0.6, float(np.quantile(others, 1 - _WRONG_PAIRS)))
     ruled = [each for each in lines(HERE / "fitting/breaches.jsonl") if is_held_out(each["rule"])]
     kept = np.concatenate([pairs.breaches(judge, [each["rule"]], each["keeps"])[0] for each in ruled])
-    return found | {"breach": max(0.6, float(np.quantile(kept, 1 - _WRONG_BREACHES)))}
+    return found | {"breach": max(0.85, float(np.quantile(kept, 1 - _WRONG_BREACHES)))}

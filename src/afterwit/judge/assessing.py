@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from afterwit.judge import figures, pairs
+from afterwit.judge import figures, marks, pairs
 from afterwit.judge.assessment import Assessment, Reading
 from afterwit.judge.claims import Claim, claims
 from afterwit.judge.evidence import Evidence
@@ -139,14 +139,23 @@ class _Meaning:
             reading.fault = Outcome.UNSUPPORTED
         if self.judge.tuned:
             reading.signals = self._signals(reading, _odds(own, kinds), _odds(whole, kinds))
-            exact = _BY_FIGURES["changed"] * any(each.exact for each in reading.figures)
-            reading.chance = max(exact, weights().chance(reading.signals))
+            reading.chance = max(self._least(reading), weights().chance(reading.signals))
         else:
             unsupported, contradicted = np.exp(own[1:3] - np.logaddexp.reduce(own))
             # It finds a contradiction between any two unrelated sentences.
             is_related = not claim.words or any(claim.words & each.words for each in self.shown[claim])
             reading.chance = max(reading.chance, float(contradicted) * is_related, _UNSURE * float(unsupported))
             reading.chance *= self.case.evidence.trusted
+
+    def _least(self, reading: Reading) -> float:
+        """Where code sees a figure differ, the model need only lean the same way. An exact one needs no model."""
+        if any(each.exact for each in reading.figures):
+            return _BY_FIGURES["changed"]
+        is_other_day = any(
+            mark == marks.Mark.CHANGED for *_, mark in marks.days(reading.claim, self.shown[reading.claim])
+        )
+        leans = any(each.rival for each in reading.figures) and reading.signals["sentence"] > 0
+        return _BY_FIGURES["unknown"] if is_other_day or leans else 0
 
     def _kinds(self, reading: Reading) -> list[Outcome]:
         """The faults that can be known. A system prompt alone does not set out to hold all that may be said."""

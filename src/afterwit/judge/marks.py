@@ -7,10 +7,10 @@ from enum import IntEnum
 from afterwit.judge.claims import Claim
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.figures import Checked
-from afterwit.judge.references import Statement, words
+from afterwit.judge.references import Statement
 from afterwit.text import lexicon, weekdays
 from afterwit.text.figures import Figure, figures
-from afterwit.text.tokens import placed_terms
+from afterwit.text.tokens import placed_terms, terms
 from afterwit.text.unicode import han_count
 
 
@@ -60,9 +60,7 @@ def in_claim(
         # That a word of one language is missing from a text in the other says nothing.
         if mark == Mark.SHOWN or not seen or bool(han_count(own[0])) == chinese:
             spans.append((start, end, mark))
-    for start, end, day in weekdays.named(claim.text):
-        if mark_of_day := _of_day(claim, words(f"{claim.text[:start]} {claim.text[end:]}"), day, shown):
-            spans.append((start, end, mark_of_day))
+    spans += days(claim, shown)
     for each in checked:
         if each.claim is claim:
             unshown = each.standing == "given" and not any(given.statement in shown for given in each.support)
@@ -71,13 +69,17 @@ def in_claim(
     return Marked.of(claim.text, spans)
 
 
-def _of_day(claim: Claim, about: frozenset[str], day: int, shown: Collection[Statement]) -> Mark:
-    """It is changed if the references say the very same of other days, and not of this one."""
-    trusted = [each.text for each in shown if each.rank]
-    if any(day in weekdays.covered(each) for each in trusted):
-        return Mark.GIVEN
-    is_said = about and any(about <= words(each) and weekdays.covered(each) for each in trusted)
-    return Mark.CHANGED if is_said and not (claim.asks or lexicon.NEGATION.search(claim.plain)) else Mark.NONE
+def days(claim: Claim, shown: Collection[Statement]) -> list[tuple[int, int, Mark]]:
+    """A weekday is changed if the references say the very same of other days, and nothing of this one."""
+    trusted, found = [each.text for each in shown if each.rank], []
+    for start, end, day in weekdays.named(claim.text):
+        rest = set(terms(f"{claim.text[:start]} {claim.text[end:]}"))
+        is_said = rest and any(rest.issubset(terms(each)) and weekdays.covered(each) for each in trusted)
+        if any(day in weekdays.covered(each) for each in trusted):
+            found.append((start, end, Mark.GIVEN))
+        elif is_said and not (claim.asks or lexicon.NEGATION.search(claim.plain)):
+            found.append((start, end, Mark.CHANGED))
+    return found
 
 
 def in_reference(text: str, said: Collection[str], users: Sequence[Figure] = ()) -> Marked:

@@ -16,7 +16,7 @@ from afterwit.judge.weighing import weights
 Relation = Literal["same", "changed"]
 Consent = Literal["agreed", "refused", "neither"]
 
-_SURE = 0.8
+_SURE, _REFUSED = 0.8, 0.7
 _MOST_RIVALS, _IN_VIEW = 3, 300
 
 
@@ -65,7 +65,7 @@ def _whole(statement: Statement) -> str:
 def consent(judge: Judge, asked: str, reply: str, tool: str) -> Consent | None:
     """What the user's reply says to this tool's action. None if the model is not sure."""
     [own] = chances(judge, [passes.of_consent(asked, reply, tool)])
-    if own[Outcome.CONTRADICTED] >= _SURE:
+    if own[Outcome.CONTRADICTED] >= _REFUSED:
         return "refused"
     return "agreed" if own[Outcome.SUPPORTED] >= _SURE else "neither" if own[Outcome.SUPPORTED] < 1 - _SURE else None
 

@@ -63,7 +63,7 @@ class Models:
         draft = Draft(question=instruction, draft=new, context=[text, *evidence], mode="always")
         config = Config(daily_tokens=ctx.config.daily_tokens)  # the bank's policy is for its app's answers
         local = Local(draft, instruction, config, gather("", draft.context, [], []), ctx.judge.get())
-        if local.assessed.ruling == "fault":
+        if local.assessed.ruling != "sound":  # a doubt is enough, since the person's own words will do
             raise LLMFailed(f"The gate found “{local.suspects[0].text}” {local.suspects[0].kind}.")
         start = GateResult(answer=new, status="unchecked", reason="", trace_id="")
         if (result := Decision(local, Plan(), chat, start).reviewed()).status != "passed":

@@ -103,8 +103,9 @@ class Answers:
 
     def _report(self, event: Event, faults: list[Fault]) -> Iterator[Found]:
         for fault in sorted(faults, key=lambda fault: fault.kind != "contradicted"):
-            # One finding for a sentence, and none for a wrong figure that is only said again.
-            keys = {squash(fault.text), fault.claim.text}
+            # One finding for a sentence or a failed call, and none for a wrong figure that is only said again.
+            failed = self._failed_call(event, fault)
+            keys = {squash(fault.text), fault.claim.text, *([f"call {failed.position}"] if failed else [])}
             if not keys & self._reported:
                 yield self._found(event, fault)
             self._reported |= keys
