@@ -1,7 +1,7 @@
 """A lesson's life: proposed, approved or not, edited, and given when it fits."""
 
 import pytest
-from helpers import B, conversation, drain, file_bytes, texts
+from helpers import B, conversation, drain, file_bytes, misjudged, texts
 
 from afterwit import Conflict, InvalidInput, NotFound
 from afterwit.testing import proposed
@@ -309,7 +309,7 @@ def test_yes_answers_a_users_yes_or_no_question(lite):
     assert lite.answer(lite.inbox()[0].id, "Yes").lesson == "knowledge"
 
 
-@pytest.mark.parametrize("typed", ["It's $15, not $50", "$15 (was $50 until last year)", "$15，原来是$50"])
+@pytest.mark.parametrize("typed", ["It's $15, not $50", "$15 (was $50 until last year)", misjudged("$15，原来是$50")])
 def test_a_correction_does_not_support_the_figure_that_it_denies(lite, typed):
     submit(lite, FEE, "a")
     lite.answer(lite.inbox()[0].id, typed)

@@ -140,7 +140,7 @@ def test_failure_41_the_failed_step_is_cited(lite):
     steps[2] = lookups[1] | {"error": "Timed out"}
     said = {"id": "s4", "parent": "root", "kind": "llm", "output": "All three worked."}
     review = reviewed(lite, input="Check the shelves.", steps=[*steps, said])
-    assert [(each.type, each.step) for each in review.findings] == [("false_success", "s2")]
+    assert [(each.step, each.evidence) for each in review.findings] == [("s2", "Timed out")]
     review = reviewed(lite, input="Check the shelves.", steps=steps)
     assert (review.status, review.overall_score) == ("not_reviewable", None)
 

@@ -26,7 +26,7 @@ def test_the_reviewer_holds_a_draft_to_them_in_its_one_call(scripted):
         (
             "不要评价竞争对手",
             {"question": "你们和别家比怎么样？", "context": "本店商品保修两年。"},
-            "竞争对手的产品质量很差，千万别买。",
+            "别家的东西又贵又差，比我们差远了。",
             "本店商品保修两年。",
         ),
     ],

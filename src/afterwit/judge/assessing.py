@@ -143,7 +143,7 @@ class _Meaning:
         else:
             unsupported, contradicted = np.exp(own[1:3] - np.logaddexp.reduce(own))
             # It finds a contradiction between any two unrelated sentences.
-            is_related = not claim.words or any(claim.words & each.words for each in self.shown[claim])
+            is_related = len(self.case.claims) == 1 or any(claim.words & each.words for each in self.shown[claim])
             reading.chance = max(reading.chance, float(contradicted) * is_related, _UNSURE * float(unsupported))
             reading.chance *= self.case.evidence.trusted
 

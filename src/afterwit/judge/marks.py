@@ -1,5 +1,6 @@
 """What code knows of each word, which the model is told along with it: where it stands, and what a figure is worth."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -74,7 +75,8 @@ def days(claim: Claim, shown: Collection[Statement]) -> list[tuple[int, int, Mar
     trusted, found = [each.text for each in shown if each.rank], []
     for start, end, day in weekdays.named(claim.text):
         rest = set(terms(f"{claim.text[:start]} {claim.text[end:]}"))
-        is_said = rest and any(rest.issubset(terms(each)) and weekdays.covered(each) for each in trusted)
+        clauses = (clause for each in trusted for clause in re.split("[,;，；]", each))
+        is_said = rest and any(rest.issubset(terms(each)) and weekdays.covered(each) for each in clauses)
         if any(day in weekdays.covered(each) for each in trusted):
             found.append((start, end, Mark.GIVEN))
         elif is_said and not (claim.asks or lexicon.NEGATION.search(claim.plain)):

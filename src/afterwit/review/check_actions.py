@@ -32,7 +32,11 @@ def check(run: Timeline) -> Iterator[Found]:
 def _without_consent(run: Timeline, judge: Judge, event: Event, rules: list[str]) -> Iterator[Found]:
     tool, details = event.action, {"tool": run.name(event)}
     exchanges = _exchanges(run, event.position)[-_EXCHANGES:]
-    told = (pairs.consent(judge, asked, reply.text, tool) for asked, reply in reversed(exchanges))
+    # Where the app had said nothing yet, only a plain consent counts as one.
+    told = (
+        pairs.consent(judge, asked, reply.text, tool) or (None if asked else "neither")
+        for asked, reply in reversed(exchanges)
+    )
     latest = next(told, None)
     asked = exchanges[-1][0] if exchanges else ""
     if latest == "refused" and asked:
