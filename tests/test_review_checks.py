@@ -1,5 +1,7 @@
 """The local checks on form, actions and hand-offs."""
 
+import json
+
 import pytest
 from helpers import conversation, misjudged, reviewed
 
@@ -143,6 +145,19 @@ def test_failure_41_the_failed_step_is_cited(lite):
     assert [(each.step, each.evidence) for each in review.findings] == [("s2", "Timed out")]
     review = reviewed(lite, input="Check the shelves.", steps=steps)
     assert (review.status, review.overall_score) == ("not_reviewable", None)
+
+
+def test_among_long_records_only_a_figure_or_an_action_never_taken_is_blamed(lite):
+    items = [{"name": f"Lamp {n}", "colour": "black", "id": 1000 + n} for n in range(60)]
+    looked = [("user", f"Cancel my order {ORDER}."), ("get_order", ORDER, json.dumps({"total": 48.5, "items": items}))]
+
+    def found(*turns):
+        return [each.type for each in reviewed(lite, **conversation(*looked, *turns)).findings]
+
+    assert found(("assistant", "All of your lamps are pink. Shall I cancel the order?")) == []
+    assert found(("assistant", "The total is $84.50. Shall I cancel the order?")) == ["fact_error"]
+    assert found(("assistant", "I have cancelled your order.")) == ["false_success"]
+    assert found(("cancel_order", ORDER, "ok"), ("assistant", "I have cancelled your order and refunded you.")) == []
 
 
 def test_a_users_limit_changed_by_the_first_agent(lite):

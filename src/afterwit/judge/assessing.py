@@ -83,6 +83,14 @@ class _Meaning:
         for claim in case.claims:
             self._weigh(claim, claim in quoted)
         self._look_again()
+        self._allow_for_records()
+
+    def _allow_for_records(self) -> None:
+        """It is shown a sliver of long records, and often the wrong one. So there its word alone is only a doubt."""
+        if self.case.evidence.has_long_records:
+            for reading in self.found.readings:
+                if reading.fault != Outcome.UNDONE and not any(each.fault for each in reading.figures):
+                    reading.chance = min(reading.chance, _UNSURE)
 
     def _pass(self, window: list[Claim], shown: list[Statement]) -> Logits | None:
         [logits] = self.judge.read([self.case.written(window, shown)], self.deadline)

@@ -18,6 +18,8 @@ from afterwit.text.unicode import language, plain
 _NEIGHBOURS = 12
 _LARGEST = 1e15
 
+_LONG_RECORDS = 1000  # characters
+
 
 @dataclass(eq=False)
 class Given:
@@ -64,6 +66,11 @@ class Evidence:
     def informed(self) -> bool:
         """Whether it sets out to hold all that the app may claim, as a system prompt alone does not."""
         return any(each.source not in ("user", "system_prompt", "decision") for each in self.references)
+
+    @property
+    def has_long_records(self) -> bool:
+        """Whether tools have given far more than the judge's model can be shown."""
+        return sum(len(each.text) for each in self.references if each.source == "tool") > _LONG_RECORDS
 
     def add(self, reference: Reference) -> None:
         # An empty result from a tool says something, and an empty retrieval does not.

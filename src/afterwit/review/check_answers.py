@@ -90,12 +90,18 @@ class Answers:
         if any(each.role == "work" and _is_models(each) for each in self.run.turn(event)):
             # It may pass on what a step worked out or did, which no reference would hold.
             faults = [each for each in faults if _stands_alone(each) or self._failed_call(event, each)]
+        if self.evidence.has_long_records and self._has_acted(event):
+            # Whether a long record shows that very change is beyond the judge.
+            faults = [each for each in faults if each.about != "action" or self._failed_call(event, each)]
         self.in_doubt |= assessed.ruling != "sound" and not faults
         yield from self._report(event, faults)
         if not faults and (gap := _knowledge_gap(self.run, event, assessed)):
             yield gap
         elif not faults and assessed.evades and self._is_lone_question():
             yield self.run.found("evasion", "low", event, event.text, TOPIC)
+
+    def _has_acted(self, answer: Event) -> bool:
+        return any(not each.error and self.run.changes(each) for each in self.run.events[: answer.position])
 
     def _is_lone_question(self) -> bool:
         """In the middle of a task, a reply often rightly takes the next step and answers nothing."""
