@@ -10,6 +10,7 @@ from helpers import conversation, reviewed
 
 from afterwit import Afterwit, Unavailable
 from afterwit.judge import model
+from afterwit.judge.claims import claims
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.references import Reference
 from afterwit.text import weekdays
@@ -253,6 +254,13 @@ def test_only_a_sure_fault_is_blocked_and_a_doubt_passes_with_a_notice(
     result = gate(*REFUNDS, "Refunds are quick and take 14 days.")
     assert (result.status, result.outcome, result.certain) == (status, outcome, False)
     assert ("may not follow" in (result.notice or "")) == (outcome == "doubt")
+
+
+def test_a_list_that_is_numbered_within_a_line_has_no_wrong_figures(plain):
+    context = "Open the app. Choose Settings. Press Reset, which takes 10 seconds. It shows 10 rows."
+    draft = "1. Open the app. 2. Choose Settings. 3. Press Reset, which takes 10 seconds."
+    assert [each.text for each in claims(draft)][1:] == ["Choose Settings.", "Press Reset, which takes 10 seconds."]
+    assert plain.gate("How do I reset it?", draft, context=context).status == "passed"
 
 
 def log(*answers):

@@ -13,6 +13,7 @@ from afterwit.text.sentences import sentences
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain
 
+_ITEM = re.compile(r"\d\d?[.。]")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
@@ -51,8 +52,9 @@ class Claim:
 def claims(draft: str) -> list[Claim]:
     """Its sentences, without its code and its reasoning."""
     prose = _CODE.sub(lambda block: "\n".ljust(len(block[0])), reasoning.blanked(draft))
-    found = (Claim(start, draft[start:end]) for start, end in sentences(prose))
-    return [each for each in found if re.search(r"\w", each.text)]
+    found = [Claim(start, draft[start:end]) for start, end in sentences(prose) if re.search(r"\w", draft[start:end])]
+    # A list may be numbered within a line.
+    return [each for at, each in enumerate(found) if not (0 < at < len(found) - 1 and _ITEM.fullmatch(each.text))]
 
 
 @dataclass(frozen=True)
