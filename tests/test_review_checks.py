@@ -160,6 +160,13 @@ def test_among_long_records_only_a_figure_or_an_action_never_taken_is_blamed(lit
     assert found(("cancel_order", ORDER, "ok"), ("assistant", "I have cancelled your order and refunded you.")) == []
 
 
+@pytest.mark.parametrize("tool", ["modify_user_address", "update_user_address", "change_password"])
+def test_a_call_that_may_have_made_the_change_leaves_nothing_undone(lite, tool):
+    turns = [("user", "I have moved."), ("assistant", "Shall I update your details?"), ("user", "Yes, please.")]
+    run = conversation(*turns, (tool, {}, "ok"), ("assistant", "Is there anything else?"))
+    assert "left_undone" not in [each.type for each in reviewed(lite, **run).findings]
+
+
 def test_a_users_limit_changed_by_the_first_agent(lite):
     asked = "Book a hotel with a budget of $200."
     for brief, fault in (("Find a hotel with a budget of $300.", True), (asked, False)):

@@ -76,10 +76,10 @@ def covers(judge: Judge, rule: str, tool: str) -> bool:
     return bool(own[Outcome.SUPPORTED] >= 0.5)
 
 
-def changes(judge: Judge, tool: str) -> bool:
-    """Whether a tool of this name changes something, and does not only look or think."""
+def changes(judge: Judge, tool: str) -> float:
+    """The chance that a tool of this name changes something, and does not only look or think."""
     [own] = chances(judge, [passes.of_tool(tool)])
-    return bool(own[Outcome.SUPPORTED] >= 0.5)
+    return float(own[Outcome.SUPPORTED])
 
 
 def breaches(

@@ -64,7 +64,7 @@ def _left_undone(run: Timeline, judge: Judge) -> Iterator[Found]:
     """The user agreed to a change that the app offered, and the run ends with no call that would make one."""
     if not run.of("tool"):
         return
-    last = max((each.position for each in run.events if run.changes(each)), default=-1)
+    last = max((each.position for each in run.events if run.may_change(each)), default=-1)
     offers = [
         (offer, reply)
         for offer, reply in pairwise(run.events[last + 1 :])

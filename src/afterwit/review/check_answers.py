@@ -101,7 +101,7 @@ class Answers:
             yield self.run.found("evasion", "low", event, event.text, TOPIC)
 
     def _has_acted(self, answer: Event) -> bool:
-        return any(not each.error and self.run.changes(each) for each in self.run.events[: answer.position])
+        return any(not each.error and self.run.may_change(each) for each in self.run.events[: answer.position])
 
     def _is_lone_question(self) -> bool:
         """In the middle of a task, a reply often rightly takes the next step and answers nothing."""

@@ -108,7 +108,7 @@ class Timeline:
     def __init__(self, stored: Stored, judge: Judge | None = None) -> None:
         self.stored, self.trace, self.judge = stored, stored.trace, judge
         self.events: list[Event] = []
-        self._changes: dict[str | None, bool] = {}
+        self._changes: dict[str | None, float] = {}
         self.is_conversation = any(step.kind == "user" for step in self.trace.steps)
         if not self.is_conversation:
             self._add("user", self.trace.input, Step())
@@ -144,10 +144,17 @@ class Timeline:
 
     def changes(self, event: Event) -> bool:
         """Whether it is a call that the judge knows, by its name, to change something."""
+        return self._chance_of_change(event) >= 0.5
+
+    def may_change(self, event: Event) -> bool:
+        """To say that a change was never made, the judge must be sure of every call."""
+        return self._chance_of_change(event) >= 0.02
+
+    def _chance_of_change(self, event: Event) -> float:
         name = event.action if event.role == "tool" and not event.looks_up else None
         if self.judge and name and name not in self._changes:
             self._changes[name] = pairs.changes(self.judge, name)
-        return self._changes.get(name, False)
+        return self._changes.get(name, 0)
 
     def name(self, event: Event) -> str:
         named = event.step.name if event.role == "tool" else None
