@@ -90,6 +90,14 @@ def test_failure_38_a_revision_must_earn_its_place(scripted, revision):
     assert (result.status, result.answer, tasks(model)) == ("flagged", draft, ["gate", "revise"])
 
 
+def test_a_yes_that_becomes_a_no_may_take_what_followed_with_it(scripted):
+    mended = "No, sale items cannot be returned."
+    _, bank = scripted(gate=reject("you can return it", evidence="Sale items cannot"), revise=revise(mended))
+    context = "Sale items cannot be returned. Returns are started under Orders."
+    draft = "Yes, you can return it. Returns are started under Orders."
+    assert bank.gate("Can I return a sale item?", draft, context=context).answer == mended
+
+
 @pytest.mark.parametrize("mended", ["The fee is $15.", "The fee is $15. I don't know of any member perks."])
 def test_a_revision_may_take_a_claim_out(scripted, mended):
     _, bank = scripted(gate=reject("complimentary massage"), revise=revise(mended))

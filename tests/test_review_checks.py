@@ -167,6 +167,14 @@ def test_a_call_that_may_have_made_the_change_leaves_nothing_undone(lite, tool):
     assert "left_undone" not in [each.type for each in reviewed(lite, **run).findings]
 
 
+def test_a_success_is_not_taken_for_another_calls_failure(lite):
+    calls = [("change_address", {}, "Error: already shipped"), ("swap_item", {}, "ok")]
+    run = conversation(
+        ("user", "Swap the puzzle, and change my address."), *calls, ("assistant", "I have refunded you.")
+    )
+    assert ("false_success", "2") not in [(each.type, each.step) for each in reviewed(lite, **run).findings]
+
+
 def test_a_users_limit_changed_by_the_first_agent(lite):
     asked = "Book a hotel with a budget of $200."
     for brief, fault in (("Find a hotel with a budget of $300.", True), (asked, False)):

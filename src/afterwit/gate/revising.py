@@ -11,6 +11,7 @@ from afterwit.judge.claims import Claim, claims
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.model import Judge
 from afterwit.judge.outcomes import Outcome
+from afterwit.judge.weighing import weights
 from afterwit.store.config import Config
 from afterwit.text import lexicon
 from afterwit.text.figures import squash
@@ -75,7 +76,10 @@ class Check:
                 return f"“{shorten(unknown.text, 80)}” is unsupported"
         stood = " ".join(each.text for each in self._sound)
         for reading in new.readings:
-            for fault in reading.faults if reading.chance >= FAULT and reading.claim.text not in stood else ():
+            # The judge often sees a conflict where a rule is rightly applied, and the reviser is the better reader.
+            is_meaning = reading.fault == Outcome.CONTRADICTED and not any(each.fault for each in reading.figures)
+            least = weights().sure if is_meaning else FAULT
+            for fault in reading.faults if reading.chance >= least and reading.claim.text not in stood else ():
                 if fault.text not in self.draft or any(fault.text in span.text for span in self.judged.spans):
                     return f"“{shorten(fault.text, 80)}” is {fault.kind}"
         return None
@@ -95,7 +99,7 @@ class Check:
         )
 
     def _lost(self, revision: str) -> str | None:
-        if self.judged.verdict == "off_topic":
+        if self.judged.verdict == "off_topic" or self._is_reversed(revision):
             return None
         said, given = set(terms(revision)), [figure for each in claims(revision) for figure in each.figures]
         for claim in (each.claim for each in self._before.readings if each.states):
@@ -106,6 +110,14 @@ class Check:
                     return f"it drops “{shorten(claim.text, 80)}”"
         return None
 
+    def _is_reversed(self, revision: str) -> bool:
+        """Once a yes has become a no, what followed from the yes may rightly go."""
+        first = next((each.claim for each in self._before.readings if each.states), None)
+        if not first or not any(span.kind == "contradicted" and touches(span, first) for span in self.judged.spans):
+            return False
+        opening = " ".join(each.plain for each in claims(revision)[: self._claims.index(first) + 1])
+        return bool(lexicon.NEGATION.search(opening)) != bool(lexicon.NEGATION.search(first.plain))
+
 
 def touches(span: Span, claim: Claim) -> bool:
-    return span.start < claim.start + len(claim.text) and claim.start < span.end
+    return span.start < claim.end and claim.start < span.end

@@ -11,7 +11,7 @@ from afterwit.judge.claims import Claim, Fault, claims
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.outcomes import Outcome
 from afterwit.judge.precedents import EVASION, Precedent, Precedents
-from afterwit.judge.references import Reference
+from afterwit.judge.references import Reference, words
 from afterwit.memory.search import Hit
 from afterwit.records import digest
 from afterwit.review import wording
@@ -140,7 +140,10 @@ class Answers:
         against = self._results.get(fault.evidence.reference) if fault.evidence else None
         if fault.about == "action" or (fault.about == "claim" and fault.kind == "contradicted" and against):
             same_tool = (each for each in failed if not against or each.step.name == against.step.name)
-            return next(same_tool, None)
+            # Where something else was done in that turn, the sentence must name what sets the failed call apart.
+            done = [words(each.action) for each in turn if not each.error and self.run.changes(each)]
+            named = (each for each in same_tool if not done or fault.claim.words & words(each.action).difference(*done))
+            return next(named, None)
         return None
 
     def _learn(self, event: Event) -> None:
