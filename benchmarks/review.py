@@ -18,7 +18,7 @@ def run(data: Path) -> None:
         short = {"input": "How long do refunds take?", "output": "14 days.", "context": "Refunds take 14 days."}
         submit = statistics.median(timed(lambda: wit.bank().submit(short)) for _ in range(200))
         show("submit", in_embeddings(submit), "1 qe")
-        # Nothing is fitted, but the rules were written with the even rows in view.
+        # Nothing is fitted, but the checks were written with the even rows in view.
         for half, name in enumerate(("even rows, seen", "odd rows, unseen")):
             scores = {}
             for file in ("retail", "who-and-when"):
