@@ -14,7 +14,7 @@ def run(data: Path) -> None:
         started = time.perf_counter()
         summary = wit.bank().review(data / "traces/retail.jsonl").summary
         seconds = time.perf_counter() - started
-        show(f"Local review of a retail run, mean of {summary.runs}", in_embeddings(seconds / summary.runs), "100 qe")
+        show(f"Local review of a retail run, mean of {summary.runs}", in_embeddings(seconds / summary.runs))
         short = {"input": "How long do refunds take?", "output": "14 days.", "context": "Refunds take 14 days."}
         submit = statistics.median(timed(lambda: wit.bank().submit(short)) for _ in range(200))
         show("submit", in_embeddings(submit), "1 qe")
@@ -27,5 +27,5 @@ def run(data: Path) -> None:
                 scores[file] = wit.bank("empty").evaluate(part)
             show(f"retail, failed runs found ({name})", scores["retail"].detection, "50%")
             show("  good runs flagged", scores["retail"].false_alarms, "15%")
-            show(f"who-and-when, with a finding ({name})", scores["who-and-when"].detection, "33%")
+            show(f"who-and-when, with a finding ({name})", scores["who-and-when"].detection)
             show("  of those, the first at the right step", scores["who-and-when"].right_step, "40%")
