@@ -23,6 +23,9 @@ app = typer.Typer()
 
 _LOG = typer.Argument(metavar="FILE", help="JSON Lines, JSON or CSV; - for standard input.")
 Log = Annotated[Path, _LOG]
+Marked = Annotated[str, typer.Argument(metavar="TRACE")]
+FindingId = Annotated[str, typer.Argument(metavar="FINDING", help="Its id, from `afterwit trace`.")]
+Correction = Annotated[str | None, typer.Option(help="What the app should have said.")]
 _SEVERITIES = ("high", "medium", "low")
 _MOST_PROBLEMS = 50
 
@@ -157,10 +160,10 @@ def feedback(
 
 @app.command()
 def mark(
-    trace_id: Annotated[str, typer.Argument(metavar="TRACE")],
-    finding_id: Annotated[str, typer.Argument(metavar="FINDING", help="Its id, from `afterwit trace`.")],
+    trace_id: Marked,
+    finding_id: FindingId,
     holds: Annotated[Literal["yes", "no"], typer.Option(help="Whether the fault is real.")],
-    correction: Annotated[str | None, typer.Option(help="What the app should have said.")] = None,
+    correction: Correction = None,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
@@ -174,8 +177,8 @@ def mark(
 
 @app.command()
 def unmark(
-    trace_id: Annotated[str, typer.Argument(metavar="TRACE")],
-    finding_id: Annotated[str, typer.Argument(metavar="FINDING", help="Its id, from `afterwit trace`.")],
+    trace_id: Marked,
+    finding_id: FindingId,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,
@@ -188,9 +191,9 @@ def unmark(
 
 @app.command()
 def miss(
-    trace_id: Annotated[str, typer.Argument(metavar="TRACE")],
+    trace_id: Marked,
     quote: Annotated[str, typer.Argument(help="The wrong words, from its answer.")],
-    correction: Annotated[str | None, typer.Option(help="What the app should have said.")] = None,
+    correction: Correction = None,
     db: Db = None,
     bank: BankName = None,
     json: Json = False,

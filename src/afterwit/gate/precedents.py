@@ -47,7 +47,7 @@ def made(
     """One for each sentence that a fault touches, or for the draft. A fault is what it is about, and where."""
     assessed = assess(draft, question, evidence, ctx.judge.soon(30))
     for about, start, end in dict.fromkeys(faults):
-        touched = [each for each in claims(draft) if start < each.end and each.start < end]
+        touched = [each for each in claims(draft) if each.overlaps(start, end)]
         for claim in touched or [Claim(0, draft.strip())]:
             read = (each for each in assessed.readings if each.claim.start == claim.start and each.signals)
             # The line between fault and doubt has no say over a changed figure, so that says nothing of the line.

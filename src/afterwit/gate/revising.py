@@ -120,4 +120,4 @@ class Check:
 
 
 def touches(span: Span, claim: Claim) -> bool:
-    return span.start < claim.end and claim.start < span.end
+    return claim.overlaps(span.start, span.end)

@@ -28,6 +28,9 @@ class Claim:
     def end(self) -> int:
         return self.start + len(self.text)
 
+    def overlaps(self, start: int, end: int) -> bool:
+        return start < self.end and self.start < end
+
     @cached_property
     def plain(self) -> str:
         return plain(self.text)

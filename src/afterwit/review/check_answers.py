@@ -66,9 +66,7 @@ class Answers:
         if not self.marked or not (assessed := self._assessed.get(found.position)):
             return False
         precedents, start = self._precedents(event), event.text.find(quote)
-        touched = [
-            each for each in assessed.readings if start < each.claim.end and each.claim.start < start + len(quote)
-        ]
+        touched = [each for each in assessed.readings if each.claim.overlaps(start, start + len(quote))]
         if found.kind == "missed_need":
             return precedents.excuses(EVASION, Claim(0, event.text))
         if found.kind == "broken_rule":

@@ -77,24 +77,24 @@ def answer_at(run: Timeline, step: str | None) -> Event | None:
 def mark(ctx: Context, trace: str, name: str, given: Mark | None) -> Finding:
     """With none, its mark is taken back."""
     with ctx.read() as conn:
-        stored = storage.get(ctx, conn, trace)
-        added = {each.finding.id: each.finding for each in reported(conn, Timeline(stored))}
-        known = {each.id: each for each in _findings(conn, stored)} | added
+        run = Timeline(storage.get(ctx, conn, trace))
+        added = {each.finding.id: each.finding for each in reported(conn, run)}
+        known = {each.id: each for each in _findings(conn, run.stored)} | added
     if name not in known:
         raise NotFound(f"The review of trace {trace!r} has no finding {name!r}.")
-    return _keep(ctx, stored, known[name], given, is_added=name in added)
+    return _keep(ctx, run, known[name], given, is_added=name in added)
 
 
 def report(ctx: Context, trace: str, miss: Miss) -> Finding:
     with ctx.read() as conn:
-        stored = storage.get(ctx, conn, trace)
-        known, added = _findings(conn, stored), {each.finding.id for each in reported(conn, Timeline(stored))}
-    if not (found := _quoted(Timeline(stored), ctx.defense.text(miss.quote))):
+        run = Timeline(storage.get(ctx, conn, trace))
+        known, added = _findings(conn, run.stored), {each.finding.id for each in reported(conn, run)}
+    if not (found := _quoted(run, ctx.defense.text(miss.quote))):
         raise InvalidInput(f"No answer in trace {trace!r} says “{shorten(miss.quote, 80)}”. Copy the words from it.")
     new, given = found.finding, Mark(holds=True, correction=miss.correction)
     same = (each for each in known if each.type in ("fact_error", "unsupported") and each.step == new.step)
     old = next((each for each in same if new.quote in each.quote), None)
-    return _keep(ctx, stored, old or new, given, is_added=not old or old.id in added)
+    return _keep(ctx, run, old or new, given, is_added=not old or old.id in added)
 
 
 def _findings(conn: Connection, stored: Stored) -> list[Finding]:
@@ -103,8 +103,8 @@ def _findings(conn: Connection, stored: Stored) -> list[Finding]:
     return [*review.findings, *review.overruled] if review else []
 
 
-def _keep(ctx: Context, stored: Stored, finding: Finding, given: Mark | None, *, is_added: bool) -> Finding:
-    given, run = given and Mark.parse(ctx.defense.fields(given.model_dump())), Timeline(stored)
+def _keep(ctx: Context, run: Timeline, finding: Finding, given: Mark | None, *, is_added: bool) -> Finding:
+    given, stored = given and Mark.parse(ctx.defense.fields(given.model_dump())), run.stored
     wrong, subject = answer_at(run, finding.step), f"correction:{stored.row}:{finding.id}"
     is_shared = given and given.correction and wrong and _may_share(run, wrong, given.correction)
     correction = given.correction if given and is_shared else None

@@ -54,13 +54,11 @@ def run(ctx: Context, job: Job) -> None:
             return
         good = excerpts.good(ctx, conn, faults)
     members, first = [each for each, _ in faults], faults[0][1]
-    runs = [*(each.stored for _, each in faults), *([good[0].stored] if good else [])]
+    runs = [each.stored for _, each in faults]
     llm = ctx.settings.llm_for("reviewer")
     room = min(3000, (llm.context_tokens if llm else 0) // 5)
     # Data is most often one user's records.
-    passages = dict.fromkeys(
-        text for each in runs[: len(faults)] for text in each.trace.context if text.lstrip()[:1] not in "{["
-    )
+    passages = dict.fromkeys(text for each in runs for text in each.trace.context if text.lstrip()[:1] not in "{[")
     about = " ".join(f"{each.asked} {each.finding.description} {each.finding.evidence or ''}" for each in members)
     references = [each.text for each in fit([Reference(text, "context") for text in passages], about, room)[0]]
     prompt = "\n".join(
@@ -89,11 +87,11 @@ def run(ctx: Context, job: Job) -> None:
         with ctx.write() as conn:
             clusters.refresh(ctx, conn, cluster, unproposed=True)
         raise Failed(str(error)) from None
-    users = [each.trace.user for each in runs[: len(faults)] if each.trace.user]
+    users = [each.trace.user for each in runs if each.trace.user]
     proposal = _checked(said, first, [*references, prompt], ctx.config.branches, users)
     with job.commit() as conn:
         asked = questions.about(ctx, conn, questions.cluster_subject(cluster))
-        read = [each.row for each in runs]
+        read = [each.row for each in runs] + ([good[0].stored.row] if good else [])
         if not asked or asked.answer or not all_exist(conn, traces, read):
             return
         ctx.remove(conn, proposals, conn.scalars(select(proposals.c.id).where(proposals.c.cluster == cluster)))

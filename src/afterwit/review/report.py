@@ -87,8 +87,7 @@ def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
         done = _reviews(conn, batch)
         faults = _faults(ctx, conn, batch)
         inbox = questions.inbox(ctx, conn)
-        left = [row for row in conn.scalars(unread.rows(ctx)) if row in batch.lines]
-        estimate = unread.of(ctx, conn, left) if ctx.settings.llm_for("reviewer") else None
+        estimate = _unread(ctx, conn, batch) if ctx.settings.llm_for("reviewer") else None
     problems = log.problems if log else []
     faulty = [review for review in done if review.findings]
     summary = Summary(
@@ -117,6 +116,10 @@ def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
         unread=estimate,
         reviews=done,
     )
+
+
+def _unread(ctx: Context, conn: Connection, batch: Batch) -> Unread:
+    return unread.of(ctx, conn, [row for row in conn.scalars(unread.rows(ctx)) if row in batch.lines])
 
 
 def _harm(review: Review) -> int:

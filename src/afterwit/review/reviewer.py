@@ -172,7 +172,7 @@ def _evidence(run: Timeline, quote: str, references: list[Reference]) -> tuple[s
     """A reference's whole sentences, since a lesson may repeat them. Or else a step's words."""
     for reference in references if quote.strip() else ():
         if span := found_in(quote, reference.text):
-            touched = [each for each in claims(reference.text) if span[0] < each.end and each.start < span[1]]
+            touched = [each for each in claims(reference.text) if each.overlaps(*span)]
             start, end = (touched[0].start, touched[-1].end) if touched else span
             return reference.text[slice(*((start, end) if end - start < 300 else span))], reference
     said = (text for _, _, text in blocks(run)) if quote.strip() else ()
