@@ -56,7 +56,7 @@ def own_settings(monkeypatch, tmp_path):
 def patience(monkeypatch):
     """Where the product goes on without a slow disk, a stall of the machine would fail a test."""
     monkeypatch.setattr("afterwit.server.proxy._GUIDANCE_SECONDS", 60)
-    monkeypatch.setattr("afterwit.gate.run._RECORDING_SECONDS", 15)
+    monkeypatch.setattr("afterwit.store.deferred._PATIENCE", 15)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import exc, select
 
+from afterwit import pace
 from afterwit.context import Context
 from afterwit.engine import Engine, bank_name
 from afterwit.errors import Conflict, InvalidInput, NotFound, Unavailable
@@ -17,9 +18,11 @@ from afterwit.store.database import Database
 from afterwit.store.keys import Caller
 
 
+@pace.background()
 def write(engine: Engine, caller: Caller, path: Path, name: str | None = None) -> Path:
     """The file appears whole or not at all, and only its owner can read it."""
     db = engine.open_db()
+    db.deferred.settle()
     bank = None if name is None else db.bank(bank_name(name), create=False)
     if name is not None and not bank:
         raise NotFound(f"There is no bank {name!r}.")
@@ -44,6 +47,7 @@ def write(engine: Engine, caller: Caller, path: Path, name: str | None = None) -
     return path
 
 
+@pace.background()
 def read(engine: Engine, caller: Caller, path: Path, name: str | None) -> list[str]:
     """All of a file's banks, or none. An older file is migrated in a copy."""
     db = engine.open_db()

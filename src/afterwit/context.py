@@ -1,6 +1,6 @@
 """What every part needs in order to work on one bank."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from afterwit.models.chat import Chat
 from afterwit.models.encoder import Encoder
 from afterwit.models.lazy import Lazy
 from afterwit.settings import Settings
-from afterwit.store import audit, config, contacts, jobs, provenance
+from afterwit.store import audit, config, contacts, jobs, provenance, tombstones
 from afterwit.store.config import Config
 from afterwit.store.database import Database
 from afterwit.store.keys import WORKER, Caller
@@ -52,6 +52,17 @@ class Context:
 
     def write(self) -> AbstractContextManager[Connection]:
         return self.db.write(self.bank)
+
+    def defer(self, work: Callable[[Connection], object], user: str | None = None, size: int = 0) -> None:
+        """Write without waiting for another writer. Nothing is written of a user who is erased in the meantime."""
+        now = self.db.now()
+
+        def unless_erased(conn: Connection) -> None:
+            erased = user and tombstones.time_of(conn, tombstones.of_user(self.bank, user))
+            if not erased or erased <= now:
+                work(conn)
+
+        self.db.deferred.add(self.bank, unless_erased, size)
 
     def chat(self, deadline: float | None = None) -> Chat:
         """With no `deadline` it is background work, and what it sends is redacted."""

@@ -1,25 +1,30 @@
 """What one process holds open: the database, the encoder and the worker."""
 
+import pickle
+import subprocess
+import sys
 import threading
 import time
 import unicodedata
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.gate import audits
-from afterwit.inbox import conflicts, webhooks
+from afterwit.inbox import conflicts, rewording, topics, webhooks
 from afterwit.judge.model import shared_judge
-from afterwit.memory import embedding, extraction
+from afterwit.memory import embedding, extraction, intake
 from afterwit.memory.beliefs import consolidation, reconciling
 from afterwit.memory.mental import refreshing
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
-from afterwit.review import clusters, effects, proposer, replay, retention
+from afterwit.review import clusters, effects, proposer, rehearsing, retention
 from afterwit.review import storage as reviews
 from afterwit.settings import Role, Settings
-from afterwit.store import jobs, schema
+from afterwit.store import jobs, purging, schema, tombstones, worker
 from afterwit.store.database import Database
 from afterwit.store.jobs import Job
 from afterwit.store.keys import LIBRARY, Caller
@@ -33,9 +38,11 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "assemble": spans.run,
     "cluster": clusters.run,
     "propose": proposer.run,
-    "replay": replay.run,
+    "replay": rehearsing.run_one,
+    "rehearse": rehearsing.run,
     "effect": effects.run,
     "expire": retention.run,
+    "intake": intake.run,
     "retain": embedding.run_retain,
     "extract": extraction.run,
     "embed": embedding.run,
@@ -43,21 +50,31 @@ _JOBS: dict[str, Callable[[Context, Job], None]] = {
     "compare": consolidation.compare,
     "reconcile": reconciling.run,
     "dispute": conflicts.run,
+    "topics": topics.run,
+    "reword": rewording.run,
     "announce": webhooks.run_announce,
     "deliver": webhooks.deliver,
     "survey": refreshing.survey,
     "schedule": refreshing.on_schedule,
     "refresh": refreshing.refresh,
-    "purge": lambda ctx, _: ctx.db.purge(),
+    "purge": lambda _, job: purging.run(job),
 }
 _NEED_LLM: dict[str, Role] = {
     "reread": "reviewer",
     "audit": "reviewer",
     "propose": "reviewer",
+    "reword": "reviewer",
     "extract": "extractor",
     "reconcile": "extractor",
 }
-_REMOTE = {*_NEED_LLM, "replay", "refresh", "deliver"}
+_REMOTE = {*_NEED_LLM, "replay", "rehearse", "refresh", "deliver"}
+_HOURLY = (jobs.prune, tombstones.prune, intake.prune, retention.queue, rehearsing.queue_all, purging.catch_up)
+_APART = """
+import pickle, sys
+sys.path[:] = pickle.load(sys.stdin.buffer)
+from afterwit.engine import run_one
+run_one(*pickle.load(sys.stdin.buffer))
+"""
 
 
 def bank_name(name: str) -> str:
@@ -81,11 +98,16 @@ class Engine:
         }
         self._worker = None
         if settings.workers:
-            self._worker = Worker(self.db, self._handlers, settings.workers, hourly=self._keep_house, remote=_REMOTE)
+            chores = [partial(each, self.db) for each in _HOURLY]
+            self._worker = Worker(self.db, self._handlers, settings.workers, None, chores, _REMOTE, apart=self._apart)
 
-    def _keep_house(self) -> None:
-        jobs.prune(self.db)
-        retention.queue(self.db)
+    def _apart(self, job: Job) -> int:
+        sent = (
+            self.settings.model_copy(update={"workers": 0}),
+            {name: each for name, each in vars(job).items() if name != "db"},
+        )
+        command = [sys.executable, "-c", _APART]
+        return subprocess.run(command, input=pickle.dumps(sys.path) + pickle.dumps(sent), check=False).returncode
 
     def give_way(self, seconds: float) -> None:
         """Start few jobs for a while."""
@@ -101,8 +123,10 @@ class Engine:
             raise Unavailable("This Afterwit has been closed.")
         return self.db
 
-    def context(self, name: str, caller: Caller = LIBRARY) -> Context:
-        return Context.of(self.open_db(), self.settings, self.encoder, self.db.bank(name, create=True), caller)
+    def context(self, name: str, caller: Caller = LIBRARY, wait: float | None = None) -> Context:
+        """`wait` is for the write that makes a new bank."""
+        bank = self.open_db().bank(name, create=True, wait=wait)
+        return Context.of(self.db, self.settings, self.encoder, bank, caller)
 
     def warm(self, wait: float | None) -> None:
         """Load the models now, and not within the first gate call's deadline."""
@@ -124,7 +148,8 @@ class Engine:
         threads = 4 if _NEED_LLM.keys() & self._handlers else 1
         kinds = kinds if keys is None else {key.partition(":")[0] for key in keys}
         handlers = {kind: run for kind, run in self._handlers.items() if kinds is None or kind in kinds}
-        helper = None if self._worker else Worker(self.db, handlers, threads, bank)
+        self.db.deferred.settle(bank, 30 if timeout is None else timeout)  # which may queue jobs
+        helper = None if self._worker else Worker(self.db, handlers, threads, bank, apart=self._apart)
         started = time.monotonic()
         try:
             while left := [key for key in jobs.active_keys(self.db, handlers, bank) if keys is None or key in keys]:
@@ -146,3 +171,12 @@ class Engine:
         if self._worker:
             self._worker.stop()
         self.db.close()
+
+
+def run_one(settings: Settings, claimed: dict[str, Any]) -> None:
+    """A job that another process has claimed, and whose lease that one renews."""
+    engine = Engine(settings)
+    job = Job(engine.db, **claimed)
+    with suppress(Unavailable):  # which is no crash
+        worker.run(job, engine._handlers[job.kind])
+    engine.close()

@@ -9,7 +9,20 @@ from sqlalchemy import BigInteger, Connection, Text, case, cast, exists, func, s
 from afterwit.records import Result
 from afterwit.store import references, schema
 from afterwit.store.database import Database
-from afterwit.store.schema import aliases, answers, banks, documents, facts, jobs, postings, provenance, reviews, traces
+from afterwit.store.provenance import NAMED
+from afterwit.store.schema import (
+    aliases,
+    answers,
+    banks,
+    documents,
+    facts,
+    intakes,
+    jobs,
+    postings,
+    provenance,
+    reviews,
+    traces,
+)
 
 _TABLES = schema.metadata.tables
 
@@ -70,7 +83,7 @@ def _sources(conn: Connection, bank: int | None) -> Faults:
     """A record whose source is gone should have gone with it."""
     edge = provenance.c
     for source, kind in conn.execute(
-        select(edge.source_kind, edge.kind).where(edge.source_kind != "user").distinct()
+        select(edge.source_kind, edge.kind).where(edge.source_kind.not_in(NAMED)).distinct()
     ).all():
         number = case((edge.source_kind == source, cast(edge.source, BigInteger)))  # a user's id is no number
         wrong = (
@@ -90,7 +103,8 @@ def _citations(conn: Connection, bank: int | None) -> Faults:
     verbatim = select(facts.c.start, facts.c.end, facts.c.text).where(
         facts.c.passage.is_(None), facts.c.edited_at.is_(None)
     )
-    for row in conn.execute(mine(documents)):
+    unfinished = {(row.bank, name) for row in conn.execute(select(*intakes.c["bank", "documents"])) for name in row[1]}
+    for row in (each for each in conn.execute(mine(documents)) if (each.bank, each.name) not in unfinished):
         for start, end, text in conn.execute(verbatim.where(facts.c.document == row.id)):
             quoted = row.text[start:end]
             wrong[row.bank, "Facts are not at their place in their document"] += not (quoted and text.endswith(quoted))

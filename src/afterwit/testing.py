@@ -32,6 +32,7 @@ __all__ = [
     "related",
     "review",
     "revise",
+    "worded",
 ]
 
 _PROMPTS = {
@@ -42,6 +43,7 @@ _PROMPTS = {
     "rewrite": "packs/rewriter.jinja",
     "propose": "review/proposer.jinja",
     "replay": "review/player.jinja",
+    "reword": "inbox/rewording.jinja",
     "extract": "memory/extractor.jinja",
     "reconcile": "memory/beliefs/reconciler.jinja",
     "reflect": "memory/thinking/thinker.jinja",
@@ -120,6 +122,11 @@ def review(
 def proposed(kind: str, text: str = "", *, cause: str = "", keywords: Sequence[str] = ()) -> dict[str, Any]:
     """For `propose`: a cluster's `knowledge`, `note`, `route` or `suggestion`, or that its fact is `missing`."""
     return {"cause": cause, "kind": kind, "text": text, "keywords": list(keywords)}
+
+
+def worded(topic: str) -> dict[str, Any]:
+    """For `reword`: the topic for an answer that cannot stand alone."""
+    return {"topic": topic}
 
 
 def played(answer: str = "", *, tool: str = "", arguments: Any = None) -> dict[str, Any]:
@@ -206,6 +213,7 @@ class ScriptedModel:
         reconcile: Any = None,
         reflect: Any = None,
         preview: Any = None,
+        reword: Any = None,
         other: Any = None,
     ) -> None:
         self.requests: list[Request] = []
@@ -220,6 +228,7 @@ class ScriptedModel:
             "reconcile": reconcile,
             "reflect": reflect,
             "preview": preview,
+            "reword": reword,
             None: other,
         }
         self._lock, self._closed = threading.Lock(), threading.Event()

@@ -18,7 +18,7 @@ from afterwit.bank.memory import Memory
 from afterwit.bank.upkeep import Upkeep
 from afterwit.engine import Engine, bank_name
 from afterwit.errors import InvalidInput, NotFound
-from afterwit.store import audit
+from afterwit.store import audit, purging
 from afterwit.store.keys import LIBRARY, Caller
 
 LLM = Mapping[str, Any]
@@ -114,7 +114,9 @@ class Afterwit(Admin):
         db = self._for_admins(bank_name(name)).db
         if not (bank := db.bank_id(name, create=False)):
             raise NotFound(f"There is no bank {name!r}.")
-        return db.delete_bank(bank, lambda conn: audit.note(db, conn, self._caller, name, "erase", source="banks"))
+        db.deferred.settle(bank)
+        db.delete_bank(bank, lambda conn: audit.note(db, conn, self._caller, name, "erase", source="banks"))
+        return purging.without_job(db)
 
     def drain(self, timeout: float | None = None) -> bool:
         """Wait for background work. False means that `timeout` seconds passed first."""

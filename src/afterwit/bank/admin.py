@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
-from afterwit import archive, integrity
+from afterwit import archive, integrity, pace
 from afterwit.engine import Engine, bank_name
 from afterwit.errors import NotFound
 from afterwit.integrity import Integrity
@@ -35,10 +35,20 @@ class Admin:
         return self._engine
 
     def create_key(
-        self, name: str, *, role: Role = "app", banks: Sequence[str] | None = None, per_minute: int = 60_000
+        self,
+        name: str,
+        *,
+        role: Role = "app",
+        banks: Sequence[str] | None = None,
+        per_minute: int = 60_000,
+        read_runs: bool = True,
     ) -> Key:
-        """Its `secret` is shown only now. With no `banks` it is for all, and `team-*` is a prefix."""
-        wanted = keys.Wanted.parse({"name": name, "role": role, "banks": banks, "per_minute": per_minute})
+        """Its `secret` is shown only now. With no `banks` it is for all, and `team-*` is a prefix.
+
+        Unless `read_runs`, it can send runs but read none, nor what quotes them.
+        """
+        given = {"name": name, "role": role, "banks": banks, "per_minute": per_minute, "read_runs": read_runs}
+        wanted = keys.Wanted.parse(given)
         if self._server:
             return Key.model_validate(self._server.request("POST", "keys", wanted.model_dump(), under=""))
         db = self._for_admins().open_db()
@@ -87,7 +97,8 @@ class Admin:
         number = None if bank is None else db.bank_id(bank_name(bank), create=False)
         if bank is not None and not number:
             raise NotFound(f"There is no bank {bank!r}.")
-        return integrity.check(db, number)
+        with pace.background():
+            return integrity.check(db, number)
 
     def backup(self, file: File) -> Path:
         """Write one moment of the whole database, while it is in use, to a new SQLite file."""

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from afterwit import limits
+from afterwit import limits, pace
 from afterwit.context import Context
 from afterwit.engine import Engine
+from afterwit.errors import Forbidden
 from afterwit.judge.model import shared_judge
 from afterwit.memory import embedding
 from afterwit.store.keys import Caller
 from afterwit.traces import logs
 
 Messages = Sequence[Mapping[str, Any]]
+_SETTLING_SECONDS = 1
 
 
 class Base:
@@ -28,10 +30,23 @@ class Base:
     def _context(self) -> Context:
         return self._engine.context(self.name, self._caller)
 
+    def _settled(self) -> Context:
+        """With what guidance and the gate have just noted of their runs, unless the database is busy for long."""
+        ctx = self._context()
+        ctx.db.deferred.settle(ctx.bank, _SETTLING_SECONDS)
+        return ctx
+
+    def _runs(self) -> Context:
+        """For whatever shows runs, or quotes them."""
+        if not self._caller.reads_runs:
+            raise Forbidden("This key cannot read runs, nor what quotes them.")
+        return self._settled()
+
     def _log(self, log: Any, encoding: str) -> logs.Log:
         """What comes over HTTP may not unzip to more than a server can spare."""
         most = limits.unzipped(self._engine.settings.max_request_mb) if self._caller.over_http else limits.LOG
-        return logs.load(log, encoding, most)
+        with pace.background():
+            return logs.load(log, encoding, most)
 
     def _exists(self) -> bool:
         return self._engine.db.bank_id(self.name, create=False) is not None
@@ -56,7 +71,7 @@ class Base:
         ctx = self._context()
         if encoder := ctx.encoder.get():
             embedding.catch_up(ctx, encoder)
-        free = ["consolidate", "compare", "dispute", "survey", *(["embed"] if encoder else [])]
+        free = ["consolidate", "compare", "dispute", "survey", "topics", *(["embed"] if encoder else [])]
         self._engine.drain(
             bank=ctx.bank, kinds=[*free, *kinds, *([] if ctx.settings.llm_for("answer") else ["schedule", "refresh"])]
         )

@@ -62,7 +62,7 @@ class Beliefs(Base):
 
     def why(self, id: str) -> Why:
         """Walk from an observation, a mental model, a lesson or a fact down to the quoted documents."""
-        return why.why(self._context(), clean(id))
+        return why.why(self._runs(), clean(id))
 
     def reflect(
         self,

@@ -6,7 +6,7 @@ import io
 from functools import cache
 from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from afterwit import errors
@@ -31,6 +31,18 @@ def methods(bank: type) -> dict[str, Any]:
 @cache
 def returned(method: Any) -> TypeAdapter[Any]:
     return TypeAdapter(get_type_hints(method)["return"])
+
+
+def mistyped(method: Any, arguments: dict[str, Any]) -> str | None:
+    """The first that does not fit its annotation. An upload has been made by us."""
+    hints = get_type_hints(method)
+    for name, value in arguments.items():
+        if name in hints and name not in UPLOADS.values():
+            try:
+                TypeAdapter(hints[name]).validate_python(value, strict=True)
+            except ValidationError:
+                return name
+    return None
 
 
 def packed(value: Any) -> Any:

@@ -84,27 +84,27 @@ class Gate(Base):
 
     def gate_savings(self, *, days: int = 7) -> Savings:
         """How many drafts the cascade spared the reviewer, the tokens that saved, and the faults it may have missed."""
-        return savings.of_bank(self._context(), savings.Period.parse({"days": days}))
+        return savings.of_bank(self._settled(), savings.Period.parse({"days": days}))
 
     def preview_rule(self, rule: str, *, limit: int = 50) -> RulePreview:
         """Which of the latest answers a rule in plain words would have caught. To save it, add it to `gate_rules`."""
-        return previewing.preview(self._context(), previewing.Preview.parse({"rule": rule, "limit": limit}))
+        return previewing.preview(self._settled(), previewing.Preview.parse({"rule": rule, "limit": limit}))
 
     def rejections(self, *, marked: bool | None = None, limit: int = 100, offset: int = 0) -> Page[Rejection]:
         """The drafts in which the gate found a fault, the latest first."""
         asked = rejections.Listing.parse({"marked": marked, "limit": limit, "offset": offset})
-        return rejections.page(self._context(), asked)
+        return rejections.page(self._runs(), asked)
 
     def rejection(self, rejection_id: str) -> Rejection:
         """One of them."""
-        return rejections.get(self._context(), clean(rejection_id))
+        return rejections.get(self._runs(), clean(rejection_id))
 
     def mark_rejection(
         self, rejection_id: str, *, reason_holds: bool, revision_better: bool | None = None
     ) -> Rejection:
         """Say whether its reason holds, and then whether its revision is better. The gate learns from it."""
         given = rejections.Mark.parse({"reason_holds": reason_holds, "revision_better": revision_better})
-        return rejections.mark(self._context(), clean(rejection_id), given)
+        return rejections.mark(self._settled(), clean(rejection_id), given)
 
     def unmark_rejection(self, rejection_id: str) -> Rejection:
         """Take a mark back, with all that it taught."""

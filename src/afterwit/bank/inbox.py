@@ -26,18 +26,25 @@ def _is_of_case(ctx: Context, name: str) -> bool:
 class Asking(Base):
     def inbox(self, *, everything: bool = False, limit: int | None = None, offset: int = 0) -> Inbox:
         """Today's open questions, or with `everything` those that wait behind them too."""
-        asked, ctx = Listing.parse({"everything": everything, "limit": limit, "offset": offset}), self._context()
+        asked, ctx = Listing.parse({"everything": everything, "limit": limit, "offset": offset}), self._runs()
         with ctx.read() as conn:
             return questions.inbox(ctx, conn, asked)
 
     def answer(
-        self, question_id: str, text: str | None = None, *, option: str = MANUAL, by: str | None = None
+        self,
+        question_id: str,
+        text: str | None = None,
+        *,
+        option: str = MANUAL,
+        by: str | None = None,
+        topic: str | None = None,
     ) -> Answer:
         """Answer with your own `text`, or with an `option`'s key. It takes effect at once.
 
-        With an approval's `approve` or `reject`, `text` is your reason.
+        With an approval's `approve` or `reject`, `text` is your reason. `topic` says what a bare answer, such as
+        "19:30", is about. Without it, another question asks you for one.
         """
-        choice = Choice.parse({"option": option, "text": text, "by": by})
+        choice = Choice.parse({"option": option, "text": text, "by": by, "topic": topic})
         ctx, name = self._context(), clean(question_id)
         return (cases.answer_one if _is_of_case(ctx, name) else answering.answer)(ctx, name, choice)
 
@@ -93,6 +100,8 @@ class Asking(Base):
             ctx = self._context()
             with ctx.read() as conn:
                 found = asks.described(ctx, conn, questions.row_of(ctx, conn, clean(question_id)))
+            if found.kind in ("lesson", "topic"):
+                self._runs()
             if found.status != "open" or not (left := deadline - time.monotonic()) > 0:
                 return found
             time.sleep(min(0.25, left))

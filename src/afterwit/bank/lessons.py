@@ -18,13 +18,13 @@ class Lessons(Base):
     ) -> list[Lesson]:
         """Lessons, proposed ones included, oldest first."""
         asked = teaching.Listing.parse({"status": status, "kind": kind, "limit": limit, "offset": offset})
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return teaching.listed(ctx, conn, asked)
 
     def lesson(self, lesson_id: str) -> Dossier:
         """A lesson with its evidence, its versions, its latest replay and its measured effect."""
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return dossier.of(ctx, conn, clean(lesson_id))
 

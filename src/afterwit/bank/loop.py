@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import IO, Any
 
+from sqlalchemy import Connection
+
+from afterwit import pace
 from afterwit.bank.base import Base, Messages
 from afterwit.context import Context
-from afterwit.errors import InvalidInput
+from afterwit.errors import InvalidInput, Unavailable
 from afterwit.gate import run as gate
 from afterwit.gate.gathering import topic
 from afterwit.memory import guidance
 from afterwit.memory.guidance import Guidance
-from afterwit.records import Page, Paged
+from afterwit.records import Page, Paged, new_id
 from afterwit.review import batch, evaluation, exports, listing, marks, report, suggestions, unread, week
 from afterwit.review import storage as reviews
 from afterwit.review.batch import Submitted
@@ -24,13 +27,17 @@ from afterwit.review.result import Finding, Reviewed
 from afterwit.review.suggestions import Recurring
 from afterwit.review.unread import Unread
 from afterwit.review.week import Week
+from afterwit.store.contacts import Way
 from afterwit.text.unicode import clean, language
 from afterwit.traces import logs, otlp, spans, storage
 from afterwit.traces.record import Feedback, GuidanceQuery, Rating, Trace
 from afterwit.traces.recorder import Recorder
 from afterwit.traces.spans import Received
 
+_NEW_BANK_SECONDS = 0.5  # after which it is not made yet, and has nothing to say anyway
 
+
+@pace.awaited()
 def guide(ctx: Context, asked: GuidanceQuery) -> tuple[dict[str, Any], list[str]]:
     """Guidance's fields and the ids of what it gives, with nothing stored."""
     earlier = " ".join(each.content for each in asked.history if each.role == "user")[-4000:]
@@ -40,6 +47,14 @@ def guide(ctx: Context, asked: GuidanceQuery) -> tuple[dict[str, Any], list[str]
     if ctx.config.gate_mode == "inline":
         found["text"] = "\n".join(filter(None, [found["text"], gate.inline(language(asked.query))]))
     return found, names
+
+
+def note_guidance(ctx: Context, asked: GuidanceQuery, given: list[str], way: Way) -> None:
+    def save(conn: Connection) -> None:
+        storage.save(ctx, conn, asked.trace(), submitted=False, given=given)
+        ctx.heard(way, conn)
+
+    ctx.defer(save, asked.user, len(asked.query) + sum(len(each.content) for each in asked.history))
 
 
 class Loop(Base):
@@ -54,12 +69,18 @@ class Loop(Base):
     ) -> Guidance:
         """What the app should read before it answers `query`. Pass its `trace_id` on to `gate` and `submit`."""
         given = {"history": history, "user": user, "conversation": conversation, "trace_id": trace_id}
-        asked, ctx = GuidanceQuery.parse({"query": query, **given}), self._context()
-        found, names = guide(ctx, asked)
-        with ctx.write() as conn:
-            _, name, _ = storage.save(ctx, conn, asked.trace(), submitted=False, given=names)
-            ctx.heard("guidance", conn)
-        return Guidance(trace_id=asked.trace_id or name, **found)
+        asked = GuidanceQuery.parse({"query": query, **given})
+        name = asked.trace_id = asked.trace_id or new_id()
+        with pace.awaited():
+            try:
+                ctx = self._engine.context(self.name, self._caller, wait=_NEW_BANK_SECONDS)
+            except Unavailable as error:
+                if self._exists():
+                    raise
+                return Guidance(text="", facts=[], notes=[], trace_id=name, tier="keywords", notice=str(error))
+            found, names = guide(ctx, asked)
+            note_guidance(ctx, asked, names, "guidance")
+        return Guidance(trace_id=name, **found)
 
     # Review
 
@@ -114,13 +135,13 @@ class Loop(Base):
 
     def feedback(self, trace_id: str, rating: Rating, comment: str | None = None) -> None:
         """Record a user's `like` or `dislike`. The trace is reviewed again."""
-        feedback, ctx = Feedback.parse({"rating": rating, "comment": comment}), self._context()
+        feedback, ctx = Feedback.parse({"rating": rating, "comment": comment}), self._settled()
         with ctx.write() as conn:
             storage.rate(ctx, conn, clean(trace_id), feedback)
 
     def get_trace(self, trace_id: str) -> Reviewed:
         """A trace, with its `review` once that is made."""
-        return reviews.get(self._context(), clean(trace_id))
+        return reviews.get(self._runs(), clean(trace_id))
 
     def traces(
         self,
@@ -141,7 +162,7 @@ class Loop(Base):
         """
         asked: dict[str, Any] = {"q": q, "faulty": faulty, "finding": finding, "rating": rating, "user": user}
         asked |= {"since": since, "until": until, "limit": limit, "offset": offset}
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return listing.page(ctx, conn, listing.Listing.parse(asked))
 
@@ -162,7 +183,7 @@ class Loop(Base):
         With `judge=False` no model reads for meaning, which is much faster. Figures are still checked.
         `progress` is called with how many runs are done, and how many there are.
         """
-        read, ctx = self._log(log, encoding), self._context()
+        read, ctx = self._log(log, encoding), self._runs()
         if deep:
             batch.need_llm(ctx)
         return self._reported(ctx, read, batch.submit(ctx, read, deep=deep, again=again, judge=judge), progress)
@@ -215,7 +236,7 @@ class Loop(Base):
 
     def suggestions(self, *, limit: int = 100, offset: int = 0) -> Page[Recurring]:
         """Advice for you from reviews, the most frequent first. None of it enters memory."""
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return suggestions.page(ctx, conn, Paged.parse({"limit": limit, "offset": offset}))
 
@@ -224,7 +245,7 @@ class Loop(Base):
 
         Unless `full`, it leaves out what takes longest: the worst runs, lessons and suggestions.
         """
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return week.build(ctx, conn, self.name, week.Period.parse({"days": days, "full": full}))
 
@@ -245,6 +266,6 @@ class Loop(Base):
 
     def export(self, format: Format = "trl", *, unconfirmed: bool = False) -> str:
         """A file's text: the pairs of a wrong and a right answer that a person confirmed."""
-        ctx = self._context()
+        ctx = self._runs()
         with ctx.read() as conn:
             return exports.export(ctx, conn, exports.Export.parse({"format": format, "unconfirmed": unconfirmed}))

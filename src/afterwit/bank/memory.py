@@ -6,10 +6,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from afterwit import erasure
+from afterwit import erasure, pace
 from afterwit.bank.base import Base
+from afterwit.context import Context
 from afterwit.errors import InvalidInput
-from afterwit.memory import browsing, documents, editing, files, recall, retain
+from afterwit.memory import browsing, documents, editing, files, intake, recall, retain
 from afterwit.memory.beliefs import current
 from afterwit.memory.browsing import Entity, FactListing, Listing, Tag
 from afterwit.memory.documents import Document, DocumentListing
@@ -20,7 +21,6 @@ from afterwit.memory.recall import Query, Recalled
 from afterwit.memory.retain import Retained
 from afterwit.memory.search import Budget
 from afterwit.records import Authority, Page
-from afterwit.review import retention
 from afterwit.store import operations
 from afterwit.text.unicode import clean
 
@@ -60,7 +60,11 @@ class Memory(Base):
 
     def _retain(self, items: list[Item], wait: bool, operation: str | None = None) -> Retained:
         ctx = self._context()
-        kept = retain.retain(ctx, items, wait=wait, operation=operation)
+        grouped = retain.grouped(ctx, items)
+        if intake.is_needed(ctx, grouped):
+            kept = intake.take(ctx, grouped, lambda: self._finish_intakes(ctx), wait=wait, operation=operation)
+        else:
+            kept = retain.retain(ctx, grouped, wait=wait, operation=operation)
         if not (wait and kept.operation_id and retain.extracts(ctx)):
             return kept
         self._engine.drain(bank=ctx.bank, keys={f"extract:{kept.operation_id}"})
@@ -72,6 +76,10 @@ class Memory(Base):
             f"Extraction {'failed' if job.status == 'failed' else 'is not done'}: {job.error_message or job.status}"
         )
         return kept.model_copy(update={"notice": notice})
+
+    def _finish_intakes(self, ctx: Context) -> None:
+        if intake.is_under_way(ctx):
+            self._engine.drain(bank=ctx.bank, kinds=["intake"])
 
     def retain_file(
         self, /, file: str | os.PathLike[str] | IO[bytes], *, encoding: str = "utf-8", **options: Any
@@ -190,6 +198,7 @@ class Memory(Base):
         """Have the extractor read a document again, in the background. Returns the operation's id."""
         return documents.reprocess(self._context(), clean(document_id))
 
+    @pace.background()
     def erase(
         self,
         *,
@@ -200,20 +209,18 @@ class Memory(Base):
     ) -> dict[str, int]:
         """Erase a user, a document, a fact or a run, and all that came from it. Returns how many of each record went.
 
-        A fact's words are blotted out of its document too.
+        A fact's words are blotted out of its document too, and so are a user's from a document that others share.
         """
         named = [name for name in (user, document_id, fact_id, trace_id) if name is not None]
         if len(named) != 1 or not str(named[0]).strip():
             raise InvalidInput("Name one user, document, fact or trace to erase.")
-        ctx, name = self._context(), clean(str(named[0]))
+        ctx, name = self._settled(), clean(str(named[0]))
+        self._finish_intakes(ctx)
         if fact_id is not None:
             return editing.erase(ctx, name)
-        if trace_id is not None:
-            return retention.erase(ctx, name)
-        if user is None:
+        if document_id is not None:
             return documents.erase(ctx, name)
-        with ctx.write() as conn:
-            return ctx.erase(conn, "user", ctx.defense.spellings(name))
+        return erasure.erase(ctx, erasure.Target.parse({"user" if trace_id is None else "trace_id": name}))
 
     def preview_erasure(
         self,
@@ -226,4 +233,4 @@ class Memory(Base):
     ) -> erasure.Erasure:
         """What erasing a user, a document, a fact, a case or a run would take. It changes nothing."""
         named = {"user": user, "document_id": document_id, "fact_id": fact_id, "case_id": case_id, "trace_id": trace_id}
-        return erasure.preview(self._context(), erasure.Target.parse(named))
+        return erasure.preview(self._runs(), erasure.Target.parse(named))

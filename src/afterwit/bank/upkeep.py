@@ -19,7 +19,7 @@ from afterwit.text.unicode import clean
 class Upkeep(Base):
     def stats(self) -> Stats:
         """Counts of records, the backlog of background work, and today's LLM spend."""
-        return stats(self._context(), self.name)
+        return stats(self._settled(), self.name)
 
     def configure(self, /, **updates: Any) -> Config:
         """Change the bank's settings, and return them all. None restores a default."""

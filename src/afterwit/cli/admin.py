@@ -34,6 +34,7 @@ def _open(db: str | None, *, existing: bool = True) -> "Afterwit":
 
 def _key(key: "Key") -> str:
     state = f"revoked {key.revoked_at:%F}" if key.revoked_at else f"{key.per_minute:,} a minute"
+    state += "" if key.read_runs else "; reads no runs"
     return f"{key.id}  {key.role:<9}{key.name}  ({', '.join(key.banks or ['every bank'])}; {state})"
 
 
@@ -45,12 +46,13 @@ def create(
         list[str] | None, typer.Option("--bank", help="Repeatable; team-* is a prefix. With none, all.")
     ] = None,
     per_minute: Annotated[int, typer.Option(help="The most requests, over all nodes.")] = 60_000,
+    read_runs: Annotated[bool, typer.Option(help="Whether it may read runs, and what quotes them.")] = True,
     db: Db = None,
     json: Json = False,
 ) -> None:
     """Make a key, and print it. It cannot be shown again."""
     with _open(db, existing=False) as wit:
-        made = wit.create_key(name, role=role, banks=banks, per_minute=per_minute)
+        made = wit.create_key(name, role=role, banks=banks, per_minute=per_minute, read_runs=read_runs)
     warn(None if json else _key(made))
     print_json(made) if json else print(made.secret)
 

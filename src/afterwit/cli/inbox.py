@@ -62,6 +62,7 @@ def answer(
     question_id: QuestionId,
     text: Annotated[str | None, typer.Argument(help="Your own answer, or an approval's reason.")] = None,
     option: Annotated[str, typer.Option(metavar="KEY", help="An option, in place of your own answer.")] = "manual",
+    topic: Annotated[str | None, typer.Option(help="What a bare answer is about. Any user may be shown it.")] = None,
     by: By = None,
     db: Db = None,
     bank: BankName = None,
@@ -69,12 +70,17 @@ def answer(
 ) -> None:
     """Answer a question. What it teaches takes effect at once."""
     with opened(db, bank, existing=True) as store:
-        given = store.answer(question_id, text, option=option, by=by)
+        given = store.answer(question_id, text, option=option, by=by, topic=topic)
         question = store.question(question_id)
         deliver(store)
+        store._drain(["reword"])
+        following = [each for each in store.inbox() if each.kind == "topic"] if given.lesson else []
     if json:
         return print_json(given)
     say(show.answered(given, question))
+    for each in following[-1:]:
+        say()
+        show.question(each)
     return say(f"To take it back: afterwit undo {question_id}{show.flags(db, bank)}", dim=True)
 
 

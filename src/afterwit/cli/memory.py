@@ -201,6 +201,10 @@ def _counted(counts: dict[str, int]) -> str:
 
 def show_erasure(found: "Erasure", json: bool) -> None:
     again = f" Derived again without it: {_counted(found.rederived)}." if found.rederived else ""
-    print_json(found) if json else say(
-        f"This would erase {_counted(found.erased) or 'nothing: there is no such user'}.{again}"
-    )
+    if json:
+        return print_json(found)
+    say(f"This would erase {_counted(found.erased) or 'nothing: there is no such user'}.{again}")
+    for fate, named in (("Going", found.goes), ("Staying, without these words", found.stays)):
+        for kind, ids in named.items():
+            say(f"{fate}, of {kind}: {', '.join(ids)}", hang=2)
+    return None

@@ -18,8 +18,9 @@ def audit(ctx: Context, job: Job) -> None:
     if not row or not row.audit:
         return
     draft, chat = Draft.parse(row.audit), ctx.chat()
-    start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="")
-    decision, hits = run.decision(ctx, draft, ctx.encoder.get(), ctx.judge.get(), chat, start)
+    encoder, judge = ctx.encoder.get(), ctx.judge.get()
+    start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="", notice=run.notice(ctx, judge))
+    decision, hits = run.decision(ctx, draft, encoder, judge, chat, start)
     try:
         result = decision.reviewed()
     except LLMFailed as error:

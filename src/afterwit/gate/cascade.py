@@ -101,7 +101,7 @@ def plan(ctx: Context, local: Local) -> Plan:
     if not ctx.settings.llm_for("reviewer"):
         return Plan()
     which, question = models(ctx, local.judge), local.draft.question
-    references = [(each.source, each.topic, each.text) for each in local.evidence.references if each.text != question]
+    references = [(each.source, each.about, each.text) for each in local.evidence.references if each.text != question]
     grounds = digest(which, sorted(references))
     same = select(verdicts.c.question, verdicts.c.draft).where(
         verdicts.c.bank == ctx.bank, verdicts.c.grounds == grounds

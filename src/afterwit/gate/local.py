@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from afterwit.cached import cached_property
 from afterwit.gate import policy, wording
 from afterwit.gate.result import Draft, GateResult, Span
 from afterwit.gate.rules import Held

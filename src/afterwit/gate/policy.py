@@ -13,11 +13,11 @@ from afterwit.records import digest
 from afterwit.store.config import Config
 from afterwit.text import lexicon, secrets
 from afterwit.text.secrets.kinds import CREDENTIALS
+from afterwit.text.secrets.placeholders import is_placeholder
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import plain
 
 _ON_TOPIC = 0.4  # the cosine of a question with a topic
-_PLACEHOLDER = re.compile(r"(?i)x{4}|your|example|placeholder|<.*>|\$\{|\{\{|\.\.\.")
 
 
 def selects(config: Config, draft: Draft, topic: str, encoder: Encoder | None) -> bool:
@@ -70,9 +70,7 @@ def leaks(config: Config, text: str) -> list[Span]:
     return [
         Span(start=start, end=end, kind="policy", text=f"[REDACTED:{kind}]", source="credential")
         for start, end, kind in secrets.find(text, CREDENTIALS)
-        if not _PLACEHOLDER.search(
-            text[start:end] if kind != "connection_string" else text[start:end].partition("@")[0]
-        )
+        if not is_placeholder(text[start:end], kind)
         if not (kind == "password" and lexicon.WIFI.search(text[max(0, start - 80) : start]))
     ]
 

@@ -19,12 +19,15 @@ from afterwit.judge.precedents import EVASION, FACT, Precedent
 from afterwit.records import Input, Page, Paged, Result
 from afterwit.store.postings import numbers
 from afterwit.store.schema import verdicts
-from afterwit.text import reasoning, secrets
+from afterwit.text import echoes, reasoning, secrets
+from afterwit.text.entities import entities
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import shorten
 from afterwit.traces import storage
+from afterwit.traces.record import Trace
 
 _RECENT, _SHOWN = 100, 3
+_SAID = 20_000  # characters
 _table = verdicts.c
 
 
@@ -141,15 +144,25 @@ def _propose(ctx: Context, conn: Connection, row: Any) -> None:
 def examples(ctx: Context, question: str) -> list[Example]:
     """For the reviewer: of the latest that were marked, those whose questions are most like this one."""
     marked = select(verdicts).where(_table.bank == ctx.bank, _table.marked_at.is_not(None), ~_table.private)
+    asked, found = set(terms(question)), []
     with ctx.read() as conn:
         rows = conn.execute(marked.order_by(_table.marked_at.desc()).limit(_RECENT)).all()
-    asked, found = set(terms(question)), []
-    for row in sorted(rows, key=lambda row: -len(asked.intersection(terms(row.question)))):
-        result = GateResult.model_validate(row.result)
-        if result.verdict != "policy" and _may_share(row):
-            quote = result.spans[0].text if result.spans else row.draft
-            short = [shorten(each, 200) for each in (row.question, quote, result.reason)]
-            found.append(Example(short[0], short[1], short[2], row.reason_holds))
-        if len(found) == _SHOWN:
-            break
+        for row in sorted(rows, key=lambda row: -len(asked.intersection(terms(row.question)))):
+            result = GateResult.model_validate(row.result)
+            if result.verdict != "policy" and _may_share(row) and (run := storage.find(ctx, conn, row.trace)):
+                found.append(_example(row, result, run.trace))
+            if len(found) == _SHOWN:
+                break
     return found
+
+
+def _example(row: Any, result: GateResult, trace: Trace) -> Example:
+    """It goes into other users' calls, so it loses each word that only its user gave."""
+    said = "\n".join([row.question, *(each.content for each in trace.history if each.role == "user")])[-_SAID:]
+    given = " ".join([*trace.context, *(each.evidence or "" for each in result.spans if each.source != "user")])
+    own = echoes.own_terms(said, terms(given[:_SAID])) | set(terms(" ".join([*entities(said), trace.user or ""])))
+    quote = result.spans[0].text if result.spans else row.draft
+    question, quote, reason = (
+        shorten(echoes.masked(each[:400], own), 200) for each in (row.question, quote, result.reason)
+    )
+    return Example(question, quote, reason, row.reason_holds)

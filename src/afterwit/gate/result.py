@@ -50,7 +50,7 @@ class GateResult(Result):
     `outcome` is the judge's own word on the draft. Its `risk` is a half or more for a fact error, and just under for an
     evasion. `relevance` is the chance that the draft is on the point. A fault that is `certain` is safe to block.
     `revision` is what the reviser wrote, used or not. In `shadow` mode, `answer` is always the draft.
-    `spared` says why the cascade did not ask the reviewer.
+    `spared` says why the cascade did not ask the reviewer. If `overloaded`, the judge had no time for the draft.
     """
 
     answer: str
@@ -72,6 +72,7 @@ class GateResult(Result):
     outcome: Literal["fault", "doubt", "sound"] | None = None
     certain: bool = False
     spared: Spared | None = None
+    overloaded: bool = False
 
     def having(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -1,8 +1,8 @@
 """What a revision must pass before it takes the draft's place."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from afterwit.cached import cached_property
 from afterwit.gate import policy
 from afterwit.gate.result import GateResult, Span
 from afterwit.judge.assessing import assess

@@ -4,7 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
+from sqlalchemy import Connection
+
+from afterwit import pace
 from afterwit.context import Context
 from afterwit.gate import cascade, policy, precedents, rejections, verdicts
 from afterwit.gate.decide import Decision, screened
@@ -21,7 +25,8 @@ from afterwit.text.unicode import shorten
 
 log = logging.getLogger("afterwit")
 
-_RECORDING_SECONDS = 1.0
+_LONG = 4000  # characters of a draft that lets shorter ones go first
+_OVERLOADED = "The gate is overloaded, so the judge did not read this draft. Its figures and identifiers were checked."
 
 
 def gate(open_bank: Callable[[], Context], draft: Draft) -> GateResult:
@@ -29,8 +34,7 @@ def gate(open_bank: Callable[[], Context], draft: Draft) -> GateResult:
     # In a thread of its own, because a locked database or a slow import cannot be interrupted.
     thread = threading.Thread(target=call.work, args=[open_bank], name="afterwit-gate", daemon=True)
     thread.start()
-    if call.decided.wait(call.left()):
-        thread.join(min(call.left(), _RECORDING_SECONDS))
+    thread.join(call.left())
     return call.close()
 
 
@@ -38,13 +42,18 @@ class _Call:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.deadline = time.monotonic() + draft.deadline_ms / 1000
-        self.decided = threading.Event()
+        # Short of the deadline, so that what has been read by then, or a model's own timeout, is what is reported.
+        self.turn = pace.Turn(self.deadline, self.deadline - min(0.1, self.left() / 10), len(draft.draft) // _LONG)
         self.chat: Chat | None = None
         reason = "The deadline passed before the draft was checked."
         self.result = GateResult(
             answer=draft.draft, status="unchecked", reason=reason, trace_id=draft.trace_id or new_id()
         )
         self._lock, self._closed = threading.Lock(), False
+        # What goes on record.
+        self._hits: list[Hit] = []
+        self._made: Decision | None = None  # unless the result was known
+        self._key, self._is_whole, self._is_on_record = "", False, False
 
     def left(self) -> float:
         return max(0, self.deadline - time.monotonic())
@@ -65,59 +74,68 @@ class _Call:
 
     def work(self, open_bank: Callable[[], Context]) -> None:
         try:
-            self._check_and_record(open_bank())
+            with pace.awaited():
+                self._check_and_record(open_bank())
         except Exception as error:
             log.warning("The gate failed, and the draft went out: %s", error)
             failed = f"The gate failed: {shorten(str(error) or type(error).__name__, 200)}"
             kept = f"{self.result.reason} " if self.result.rejection_id else ""
             self._offer(self.result.having(reason=kept + failed))
-        finally:
-            self.decided.set()
 
     def _check_and_record(self, ctx: Context) -> None:
+        with suppress(pace.Expired), self.turn.running():
+            self._check(ctx)
+        result, made = self.close(), self._made
+        if self.draft.dry_run or self._is_on_record:
+            return
+        key = self._key if self._is_whole and (not made or made.settled) else ""
+        grounds = made.plan.grounds if made and made.accepted else None
+
+        def record(conn: Connection) -> None:
+            row = verdicts.record(ctx, conn, self.draft, result, self._hits, key, grounds)
+            if made and made.grading and not result.overloaded:
+                call = self.draft.model_copy(update={"trace_id": result.trace_id})
+                cascade.note(ctx, conn, made.plan.models, made.grading, call, row)
+            ctx.heard("gate", conn)
+
+        texts = [self.draft.question, self.draft.draft, self.draft.system_prompt, *self.draft.context]
+        ctx.defer(record, self.draft.user, sum(map(len, [*texts, *(each.content for each in self.draft.history)])))
+
+    def _check(self, ctx: Context) -> None:
         draft, about = self.draft, topic(self.draft.question, self.draft.history)
         if leak := screened(ctx.config, draft, self.result):
-            return self._finish(ctx, [leak], [])
-        ctx.judge.soon(0)  # so that the two load side by side
-        encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
+            return self._give([leak])
+        with pace.resting():
+            ctx.judge.soon(0)  # so that the two load side by side
+            encoder = ctx.encoder.get(wait=min(self.left() / 2, 5))
         selected = policy.selects(ctx.config, draft, about, encoder)
         if not selected and not policy.breaches(ctx.config, draft.draft, None):
-            skipped = self.result.having(status="skipped", reason="The bank's policy does not select this draft.")
-            return self._finish(ctx, [skipped], [])
-        # Short of the deadline, so that a model's own timeout is what the result reports.
-        self.chat = ctx.chat(self.deadline - min(0.1, self.left() / 10))
-        judge = ctx.judge.soon(min(self.left() / 2, 5))
-        deciding, hits = decision(ctx, draft, encoder, judge, self.chat, self.result)
+            reason = "The bank's policy does not select this draft."
+            return self._give([self.result.having(status="skipped", reason=reason)])
+        self.chat = ctx.chat(self.turn.last_call)
+        with pace.resting():
+            judge = ctx.judge.soon(min(self.left() / 2, 5))
+        if judge and not self.turn.begin():
+            start, encoder, judge = self.result.having(overloaded=True, notice=_OVERLOADED), None, None
+        else:
+            start = self.result.having(notice=notice(ctx, judge))
+        deciding, self._hits = decision(ctx, draft, encoder, judge, self.chat, start)
         deciding.selected = selected
-        key = verdicts.key(ctx, deciding, hits)
-        if not (known := verdicts.known(ctx, key, self.result.trace_id)):
-            return self._finish(ctx, deciding.results(), hits, key, deciding)
-        if known.trace_id == self.result.trace_id:
-            self._offer(known)
-            return None
-        return self._finish(ctx, [known.having(trace_id=self.result.trace_id)], hits, key)
+        self._key = "" if start.overloaded else verdicts.key(ctx, deciding, self._hits)
+        if not (known := self._key and verdicts.known(ctx, self._key, self.result.trace_id)):
+            self._made = deciding
+            return self._give(deciding.results())
+        if known.trace_id != self.result.trace_id:
+            return self._give([known.having(trace_id=self.result.trace_id)])
+        self._is_on_record = self._offer(known)
+        return None
 
-    def _finish(
-        self, ctx: Context, results: Iterable[GateResult], hits: list[Hit], key: str = "", made: Decision | None = None
-    ) -> None:
-        """`made` is what gives the results, unless they were known."""
+    def _give(self, results: Iterable[GateResult]) -> None:
         rejection = None if self.draft.dry_run else new_id()[:10]
         named = (
             each.having(rejection_id=None if each.verdict in (None, "accepted") else rejection) for each in results
         )
-        in_time = all(map(self._offer, named))
-        result = self.close()
-        self.decided.set()
-        if self.draft.dry_run:
-            return
-        key = key if in_time and (not made or made.settled) else ""
-        grounds = made.plan.grounds if made and made.accepted else None
-        with ctx.write() as conn:
-            row = verdicts.record(ctx, conn, self.draft, result, hits, key, grounds)
-            if made and made.grading:
-                call = self.draft.model_copy(update={"trace_id": result.trace_id})
-                cascade.note(ctx, conn, made.plan.models, made.grading, call, row)
-            ctx.heard("gate", conn)
+        self._is_whole = all(map(self._offer, named))
 
 
 def decision(
@@ -126,7 +144,7 @@ def decision(
     about, (evidence, hits) = topic(draft.question, draft.history), evidence_for(ctx, draft, encoder)
     local = Local(draft, about, ctx.config, evidence, judge, precedents.of_bank(ctx), chat.deadline)
     examples = rejections.examples(ctx, about) if ctx.settings.llm_for("reviewer") else []
-    return Decision(local, cascade.plan(ctx, local), chat, start.having(notice=notice(ctx, judge)), examples), hits
+    return Decision(local, cascade.plan(ctx, local), chat, start, examples), hits
 
 
 def notice(ctx: Context, judge: Judge | None) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal
 
+from afterwit import pace
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
 from afterwit.gate import policy, run, savings
@@ -108,6 +109,7 @@ def _draft(trace: Trace) -> Draft | None:
     return Draft.parse({"question": question, "draft": trace.output, **fields}) if trace.output.strip() else None
 
 
+@pace.background()
 def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial:
     """Every draft is reviewed, whatever the bank's policy, since that is what is being weighed."""
     drafts = [(each.line, draft) for each in log.runs if (draft := _draft(each.trace))]

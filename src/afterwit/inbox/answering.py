@@ -8,11 +8,11 @@ from sqlalchemy import Connection, select
 
 from afterwit.context import Context
 from afterwit.errors import Conflict, InvalidInput, Unreadable
-from afterwit.inbox import asks, conflicts, questions, typed
+from afterwit.inbox import asks, conflicts, questions, topics, typed
 from afterwit.inbox.questions import RETIRE
-from afterwit.inbox.records import MANUAL, Answer, Body, Choice, Option
+from afterwit.inbox.records import DISMISS, MANUAL, Answer, Body, Choice, Option
 from afterwit.memory import embedding, fitting, lessons
-from afterwit.memory.lessons import Content, Edit, Origin
+from afterwit.memory.lessons import Content, Cued, Edit, Origin
 from afterwit.store import schema
 
 _TOO_LATE = {"cancelled": "its run was cancelled", "expired": "it has expired, and its agent was told so"}
@@ -91,15 +91,17 @@ def apply(ctx: Context, conn: Connection, row: Any, choice: Choice) -> tuple[Ans
     stored: dict[str, Any] = {"option": option.key, "text": text, "lesson": option.lesson, "by": choice.by}
     new: list[int] = []
     if option.lesson and text:
-        content = Content.parse({"kind": option.lesson, "text": text, "topic": body.topic, "keywords": body.keywords})
-        origin = Origin(choice.by, row.name, questions.cluster_of(row.subject), option.overrules, body.tags)
-        stored["lesson_id"], new = lessons.approve(ctx, conn, lessons.screened(ctx, content), origin)
+        stored["lesson_id"], new = _teach(ctx, conn, row, body, option, choice.model_copy(update={"text": text}))
+    elif choice.topic:
+        raise InvalidInput("A topic goes only with an answer that makes a lesson. With this one it would be lost.")
     if row.ask:
         if written != choice.text and option.manual and row.kind == "approval":
             raise Unreadable("Memory Defense would redact this change, and the agent would then act on the marks.")
         new = asks.answered(ctx, conn, row, option, text, choice.by)
     elif row.subject.startswith(conflicts.SUBJECT):
         conflicts.settle(ctx, conn, row.subject, option, new)
+    elif row.kind == "topic" and option.key != DISMISS:
+        new = topics.give(ctx, conn, row, text or "", choice.by)
     elif option.key == "retire" and (kin := _doubted(ctx, conn, row)):
         lessons.retire(ctx, conn, kin)
     elif option.manual and (kin := _doubted(ctx, conn, row)):
@@ -107,7 +109,25 @@ def apply(ctx: Context, conn: Connection, row: Any, choice: Choice) -> tuple[Ans
     given = record(ctx, conn, row, stored)
     if row.ask:
         asks.wake(ctx, conn, row)
-    return given, new
+    return given, new + _settle(ctx, conn, row)
+
+
+def _teach(
+    ctx: Context, conn: Connection, row: Any, body: Body, option: Option, choice: Choice
+) -> tuple[str, list[int]]:
+    """A user's question never becomes the lesson's topic. It becomes its cue."""
+    cue = body.topic or "" if questions.is_from_runs(row) else ""
+    topic = choice.topic or (None if cue else body.topic)
+    said = {"kind": option.lesson, "text": choice.text, "topic": topic, "keywords": body.keywords}
+    origin = Origin(choice.by, row.name, questions.cluster_of(row.subject), option.overrules, body.tags, cue)
+    return lessons.approve(ctx, conn, lessons.screened(ctx, (Cued if cue else Content).parse(said)), origin)
+
+
+def _settle(ctx: Context, conn: Connection, row: Any) -> list[int]:
+    """The lessons that an answer to this question may have changed."""
+    names = [each.name for each in (*lessons.taught_by(ctx, conn, row.name), *(_doubted(ctx, conn, row) or ()))]
+    names += [row.subject] if row.kind == "topic" else []
+    return [fact for name in names for fact in topics.settle(ctx, conn, name)]
 
 
 def _doubted(ctx: Context, conn: Connection, row: Any) -> Any:
@@ -150,10 +170,12 @@ def reopen(ctx: Context, conn: Connection, row: Any) -> list[int]:
         asks.reopen(ctx, conn, row)
     elif row.subject.startswith(conflicts.SUBJECT):
         conflicts.reopen(ctx, conn, row)
+    elif row.kind == "topic":
+        new = topics.give(ctx, conn, row, "", given.by)
     elif given.option == "retire" and (kin := _doubted(ctx, conn, row)):
         new = lessons.reinstate(ctx, conn, kin, given.by)
     elif given.option == MANUAL and (kin := _doubted(ctx, conn, row)):
         new = lessons.edit(ctx, conn, kin, Edit(version=int(row.subject.split(":")[2])))
     # What the owner took back is theirs to decide from now on.
     questions.change(conn, row, status="open", answer=None, answered_at=None, edit=row.edit or {})
-    return new
+    return new + _settle(ctx, conn, row)

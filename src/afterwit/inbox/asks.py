@@ -12,10 +12,11 @@ from afterwit.errors import Conflict, InvalidInput, Unreadable
 from afterwit.inbox import actions, looking, questions
 from afterwit.inbox.records import MANUAL, Body, Level, Option, Question, Quote
 from afterwit.inbox.wording import say
-from afterwit.memory import embedding, lessons, retain
+from afterwit.memory import embedding, lessons, writing
 from afterwit.memory.items import Item
 from afterwit.records import Input, digest, new_id
 from afterwit.store import schema
+from afterwit.store.provenance import RUN, USER
 from afterwit.store.schema import asks, documents
 from afterwit.text.figures import squash
 from afterwit.text.replies import is_no_answer
@@ -69,7 +70,7 @@ def ask(ctx: Context, conn: Connection, given: Ask, found: looking.Found) -> Any
     if known := questions.about(ctx, conn, subject):
         return known
     own = {"trace": safe.trace_id, "user": safe.user, "action": safe.action, "digest": given.action and about}
-    sources: list[Any] = [("user", safe.user)] if safe.user else []
+    sources: list[Any] = [(kind, name) for kind, name in ((USER, safe.user), (RUN, safe.trace_id)) if name]
     row = ctx.add(conn, asks, [*sources, *((schema.facts, each) for each in found.rows)], resumed=False, **own)
     expires = ctx.db.now() + timedelta(seconds=given.expires_in) if given.expires_in else None
     kind: Any = "approval" if given.action else "agent"
@@ -139,9 +140,9 @@ def answered(ctx: Context, conn: Connection, row: Any, option: Option, text: str
     item = Item(
         content=text, context=row.body["text"][:2000], user=own.user, authority="owner", metadata={"asked": row.name}
     )
-    if not (draft := retain.prepare(ctx, conn, _document(row), [item], ctx.db.now())):
+    if not (draft := writing.prepare(ctx, conn, _document(row), [item], ctx.db.now())):
         return []
-    document, new = retain.write(ctx, conn, draft)
+    document, new = writing.write(ctx, conn, draft)
     ctx.cite(conn, asks, own.id, [(documents, document)])  # so that erasing the answer erases it here too
     embedding.queue(ctx, conn, soon=False)
     return new

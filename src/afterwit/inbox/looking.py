@@ -30,13 +30,12 @@ class Found:
 
 def look(ctx: Context, question: str, options: list[str], user: str | None) -> Found:
     hits = relevant(ctx, ctx.encoder.get(), question, user)[:_SHOWN]
-    owners = [hit.fact for hit in hits if hit.fact.authority == "owner"]
-    said = {answer for fact in owners if (answer := _answer(fact, question, options))}
+    owners = [hit for hit in hits if hit.fact.authority == "owner"]
+    said = {answer for hit in owners if (answer := _answer(hit.fact, hit.fact.context or hit.cue, question, options))}
     return Found([hit.fact for hit in hits], [hit.row for hit in hits], said.pop() if len(said) == 1 else None)
 
 
-def _answer(fact: Fact, question: str, options: list[str]) -> str | None:
-    earlier = fact.context or ""
+def _answer(fact: Fact, earlier: str, question: str, options: list[str]) -> str | None:
     if asks.differ(asks.exact_aspect(question), asks.exact_aspect(earlier or fact.text)):
         return None
     if _gist(earlier) == _gist(question):  # the same question, answered before

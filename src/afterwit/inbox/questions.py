@@ -1,5 +1,6 @@
 """Asks each question once, and shows a day's worth."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
@@ -15,12 +16,17 @@ from afterwit.store.provenance import Source, chunks
 from afterwit.store.schema import cases, questions, replays
 from afterwit.text.unicode import shorten
 
-_CLUSTER, RETIRE = "cluster:", "retire:"  # how some subjects start
-_BUDGETED, _PRESSING = ("lesson", "conflict"), ("approval", "agent", "case")  # someone is waiting on the latter
+_CLUSTER, RETIRE, TOPIC = "cluster:", "retire:", "topic:"  # how some subjects start
+_BUDGETED, _PRESSING = ("lesson", "conflict"), ("approval", "agent", "case", "topic")  # something waits on the latter
 
 
 def cluster_subject(cluster: int) -> str:
     return f"{_CLUSTER}{cluster}"
+
+
+def is_from_runs(row: Any) -> bool:
+    """Whether its topic is a user's words, which the owner has not put in their own."""
+    return row.subject.startswith((_CLUSTER, "example:", "correction:")) and not (row.edit or {}).get("topic")
 
 
 def cluster_of(subject: str | None) -> int | None:
@@ -72,7 +78,8 @@ def withdraw(ctx: Context, conn: Connection, subject: str) -> None:
 def hold(ctx: Context, conn: Connection, subjects: list[str], lesson: str) -> None:
     """Keep these out of today's inbox until their fault comes again, or for a week."""
     wanted = (questions.c.bank == ctx.bank, questions.c.subject.in_(subjects), _OPEN)
-    conn.execute(update(questions).where(*wanted).values(held_by=lesson, held_at=ctx.db.now()))
+    if conn.execute(update(questions).where(*wanted).values(held_by=lesson, held_at=ctx.db.now())).rowcount:
+        rehearse(ctx, conn)
 
 
 def release(ctx: Context, conn: Connection, subject: str, recurred: datetime) -> None:
@@ -105,7 +112,19 @@ def count(ctx: Context, conn: Connection) -> int:
     return conn.execute(select(func.count()).where(is_open(ctx), questions.c.body.is_not(None))).scalar_one()
 
 
-def inbox(ctx: Context, conn: Connection, asked: Listing = _TODAY) -> Inbox:
+def rehearse(ctx: Context, conn: Connection) -> None:
+    """After a change to what the inbox shows, whose proposals each want a replay."""
+    if ctx.config.auto_replay:
+        ctx.enqueue(conn, "rehearse", delay=2, priority=100)
+
+
+def shown(ctx: Context, conn: Connection) -> list[int]:
+    """The rows of today's questions, of those that the budget covers."""
+    return list(_batch(ctx, conn, _TODAY)[1])
+
+
+def _batch(ctx: Context, conn: Connection, asked: Listing) -> tuple[Sequence[int], Sequence[int], int]:
+    """The pressing questions, the others that are shown, and how many others there are."""
     table, now = questions.c, ctx.db.now()
     unanswered, budgeted = (is_open(ctx), table.body.is_not(None)), table.kind.in_(_BUDGETED)
     query = select(table.id).where(*unanswered).order_by(table.rank, table.users.desc(), table.id)
@@ -118,7 +137,11 @@ def inbox(ctx: Context, conn: Connection, asked: Listing = _TODAY) -> Inbox:
         rest = rest.where(~table.minor) if total > ctx.config.daily_questions else rest
         rest = rest.where(table.held_at.is_(None) | (table.held_at < now - _WEEK))
         rest = rest.limit(max(0, ctx.config.daily_questions - spent))
-    shown = conn.scalars(rest).all()
+    return pressing, conn.scalars(rest).all(), total
+
+
+def inbox(ctx: Context, conn: Connection, asked: Listing = _TODAY) -> Inbox:
+    (pressing, shown, total), table, now = _batch(ctx, conn, asked), questions.c, ctx.db.now()
     ids = [*pressing, *shown][asked.offset :][: asked.limit]
     rows = {row.id: row for some in chunks(ids) for row in conn.execute(select(questions).where(table.id.in_(some)))}
 

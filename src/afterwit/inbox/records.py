@@ -15,7 +15,7 @@ from afterwit.text.unicode import language
 MANUAL, DISMISS = "manual", "dismiss"
 
 Level = Literal["global", "block", "field"]
-Kind = Literal["lesson", "conflict", "approval", "agent", "case"]
+Kind = Literal["lesson", "conflict", "approval", "agent", "case", "topic"]
 Status = Literal["open", "answered", "cancelled", "expired"]
 
 
@@ -61,6 +61,8 @@ class Body(Result):
         for place, option in enumerate(self.options):
             if not option.effect:
                 effect = say("effects", option.lesson or "nothing", language(self.text))
+                if option.lesson and self.keywords:  # so that whoever approves it has seen them
+                    effect += say("effects", "keywords", language(self.text), words=", ".join(self.keywords))
                 self.options[place] = option.model_copy(update={"effect": effect})
         return self
 
@@ -73,8 +75,11 @@ class Body(Result):
 
 
 class Choice(lessons.Decider):
+    """`topic` says, in your words, what the answer is about. Every user may be shown it."""
+
     option: str = MANUAL
     text: str | None = None
+    topic: lessons.Topic | None = None
 
 
 class Answer(Result):

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, literal, select
 
 from afterwit.context import Context
 from afterwit.errors import Conflict, InvalidInput, NotFound
-from afterwit.inbox import answering, questions
+from afterwit.inbox import answering, questions, topics
 from afterwit.inbox.questions import RETIRE
 from afterwit.inbox.records import DISMISS, MANUAL, Body, Choice, Option, Quote
 from afterwit.inbox.wording import say
@@ -42,6 +42,7 @@ def _unapproved(ctx: Context, conn: Connection, row: Any) -> Lesson | None:
         status="rejected" if given else "proposed",
         question_id=row.name,
         created_at=row.created_at,
+        asked=content.topic if questions.is_from_runs(row) else None,
         **content.model_dump(),
     )
 
@@ -61,7 +62,7 @@ def listed(ctx: Context, conn: Connection, asked: Listing) -> list[Lesson]:
 def find(ctx: Context, conn: Connection, name: str) -> tuple[Lesson, Sequence[Any]]:
     """A lesson, with its rows if it has ever been approved."""
     if rows := lessons.family(ctx, conn, name):
-        return lessons.described(rows), rows
+        return lessons.described(rows, lessons.cue_of(conn, rows[0])), rows
     named = select(schema.questions).where(_asked.bank == ctx.bank, _asked.name == name.partition("-")[0])
     row = conn.execute(named).first()
     if (lesson := row and _unapproved(ctx, conn, row)) and lesson.id == name:
@@ -79,6 +80,7 @@ def _change(
     with ctx.write() as conn:
         lesson, rows = find(ctx, conn, name)
         new = work(conn, lesson, rows)
+        new += [fact for row in rows for fact in topics.settle(ctx, conn, row.name)]
         if rows:  # whatever was doubted has changed
             for subject in conn.scalars(select(_asked.subject).where(_doubts(ctx, lesson.id))).all():
                 questions.withdraw(ctx, conn, subject)
@@ -187,7 +189,7 @@ def edit(ctx: Context, name: str, asked: Edit) -> Lesson:
 
 
 def propose_example(ctx: Context, conn: Connection, subject: str, wrong: Quote, better: str, source: Source) -> None:
-    """A confirmed correction. The caller has seen to it that it holds no user's data."""
+    """A confirmed correction. The caller has seen to it that `better` holds no user's data."""
     asked = wrong.asked or ""
     yes, no, manual = (say("example", name, language(asked)) for name in ("yes", "no", MANUAL))
     options = [
@@ -197,5 +199,4 @@ def propose_example(ctx: Context, conn: Connection, subject: str, wrong: Quote, 
     ]
     text = say("example", "ask", language(asked), asked=shorten(asked, 200), better=shorten(better, 400))
     questions.pose(ctx, conn, subject, Body(text=text, options=options, topic=asked[:2000], quotes=[wrong]), 1, source)
-    if ctx.config.auto_replay:
-        ctx.enqueue(conn, "replay", questions.about(ctx, conn, subject).id, priority=100)
+    questions.rehearse(ctx, conn)

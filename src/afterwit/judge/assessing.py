@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from afterwit.cached import cached_property
 from afterwit.judge import figures, marks, pairs
 from afterwit.judge.assessment import Assessment, Reading
 from afterwit.judge.claims import Claim, claims
@@ -119,7 +119,7 @@ class _Meaning:
         statements = [each for each in self.case.evidence.statements if each.reference.source != "system_prompt"]
         highest = max((each.rank for each in statements), default=0)
         lengths = {len(each.text) for each in self.case.claims}
-        alone = (each for each in statements if each.rank == highest > 0 and not (each.under or each.reference.topic))
+        alone = (each for each in statements if each.rank == highest > 0 and not (each.under or each.reference.about))
         said = {each.text for each in alone if len(each.text) in lengths and len(squash(each.text)) > 8}
         return {each for each in self.case.claims if each.text in said}
 

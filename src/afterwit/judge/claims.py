@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
+from afterwit.cached import cached_property
 from afterwit.judge.references import Statement, words
 from afterwit.text import reasoning
 from afterwit.text.figures import Figure, figures

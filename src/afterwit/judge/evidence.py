@@ -5,10 +5,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from afterwit.cached import cached_property
 from afterwit.judge.references import Reference, Statement, fingerprint, parse, statements, words
 from afterwit.text import lexicon
 from afterwit.text.figures import Figure, figures
@@ -33,7 +33,7 @@ class Given:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return words(f"{self.statement.reference.topic} {self.label}")
+        return words(f"{self.statement.reference.about} {self.label}")
 
     @property
     def rank(self) -> int:
@@ -97,10 +97,10 @@ class Evidence:
         return any(pattern.search(text) for text in self._texts)
 
     def _read(self, reference: Reference) -> None:
-        data, about = parse(reference.text), terms(reference.topic, characters=True)
+        data, about = parse(reference.text), terms(reference.about, characters=True)
         vocabulary = self.users_vocabulary if reference.source == "user" else self.vocabulary
         vocabulary.update(about)
-        self._texts.append(plain(f"{reference.topic} {reference.text}").casefold())
+        self._texts.append(plain(f"{reference.about} {reference.text}").casefold())
         if reference.source != "user":
             self.scripts.add(language(reference.text) == "zh")
         first = len(self.statements)
@@ -112,7 +112,7 @@ class Evidence:
             vocabulary.update(statement.terms)
             if statement.reference.source == "tool" and len(self.statements) == first + 1:
                 # A result is about the day, the hour or the amount that it was asked for.
-                self.given += [Given(each, statement, "") for each in figures(reference.topic)]
+                self.given += [Given(each, statement, "") for each in figures(reference.about)]
         if data is not None:
             self.has_data = True
             self._count(data, reference)

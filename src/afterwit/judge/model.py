@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from afterwit import pace
 from afterwit.errors import Unavailable
 from afterwit.judge import tokens
 from afterwit.judge.outcomes import EVASION, Outcome
@@ -58,6 +59,7 @@ class Judge:
         names, lengths = list(new), [len(each.ids) for each in rows]
         # Those that were given first go first.
         for batch in sorted(batches(lengths), key=min):
+            pace.check()
             size, started = sum(lengths[at] for at in batch), time.monotonic()
             if deadline is not None and started + size * self._pace > deadline:
                 self._pace *= 0.9  # or one stall would keep the model from ever being tried again

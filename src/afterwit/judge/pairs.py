@@ -59,7 +59,7 @@ def outranked(judge: Judge, case: Case, deadline: float | None) -> set[Statement
 
 
 def _whole(statement: Statement) -> str:
-    return f"{statement.reference.topic} {statement.text}".strip()
+    return f"{statement.reference.about} {statement.text}".strip()
 
 
 def consent(judge: Judge, asked: str, reply: str, tool: str) -> Consent | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from afterwit.cached import cached_property
 from afterwit.judge import marks
 from afterwit.judge.claims import Claim
 from afterwit.judge.evidence import Evidence
@@ -67,7 +67,7 @@ class Case:
         if self.question.strip():
             premise += Marked.of("User: ") + marks.in_question(_clipped(self.question), said)
         trusted = [each for each in shown if each.rank]
-        topics = terms(" ".join({each.reference.topic for each in trusted}), characters=True)
+        topics = terms(" ".join({each.reference.about for each in trusted}), characters=True)
         seen = frozenset(topics).union(*(each.terms for each in trusted))
         return Pass(premise, tuple(marks.in_claim(each, self.checked, shown, seen, self.evidence) for each in window))
 
@@ -79,10 +79,10 @@ class Case:
 def _heading(statement: Statement) -> str:
     reference = statement.reference
     if reference.source == "tool":
-        return f"Result of {reference.topic or 'a tool'}: "
+        return f"Result of {reference.about or 'a tool'}: "
     if reference.source == "user":
         return "User: "
-    return f"{reference.topic} " if reference.topic else ""
+    return f"{reference.about} " if reference.about else ""
 
 
 def _clipped(message: str) -> str:

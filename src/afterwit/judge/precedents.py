@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
+from afterwit.cached import cached_property
 from afterwit.judge import pairs
 from afterwit.judge.assessing import assess
 from afterwit.judge.assessment import FAULT, Assessment, Reading

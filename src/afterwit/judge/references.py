@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
+from afterwit.cached import cached_property
 from afterwit.records import as_text, digest
 from afterwit.text import asks
 from afterwit.text.figures import squash
@@ -44,12 +44,20 @@ class Origin:
 
 @dataclass(frozen=True)
 class Reference:
-    """`topic` is what the text is about: the question that it answers, or the call that it is the result of."""
+    """`topic` is what the text is about: the question that it answers, or the call that it is the result of.
+
+    A `cue` stands in for one. It is some user's words, so only local models read it, and nothing quotes it.
+    """
 
     text: str
     source: Source
     fact: Origin | None = None
     topic: str = ""
+    cue: str = ""
+
+    @property
+    def about(self) -> str:
+        return self.topic or self.cue
 
     @classmethod
     def of_call(cls, tool: str, arguments: Any, result: str) -> "Reference":
@@ -76,7 +84,7 @@ class Statement:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return words(f"{self.reference.topic} {self.text}")
+        return words(f"{self.reference.about} {self.text}")
 
     @cached_property
     def terms(self) -> frozenset[str]:

@@ -57,7 +57,7 @@ def select(
             continue
         new = [each for each in _lineage(evidence.statements[best]) if each not in chosen]
         is_first = all(each.reference is not new[0].reference for each in chosen) if new else False
-        cost = sum(size(each.text) for each in new) + (size(new[0].reference.topic) if is_first else 0)
+        cost = sum(size(each.text) for each in new) + (size(new[0].reference.about) if is_first else 0)
         if used + cost <= room or not chosen:
             used += cost
             chosen |= dict.fromkeys(new)

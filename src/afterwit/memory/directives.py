@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select, update
 
 from afterwit.context import Context
 from afterwit.errors import NotFound
-from afterwit.memory import filters, retain
+from afterwit.memory import filters, writing
 from afterwit.memory.mental import watching
 from afterwit.records import Input, Name, Result, new_id
 from afterwit.store.schema import directives
@@ -84,13 +84,13 @@ def save(ctx: Context, name: str | None, given: Change) -> Directive:
             conn.execute(
                 update(directives).where(directives.c.id == old.id).values(body=old.body | body, updated_at=now)
             )
-            ctx.cite(conn, directives, old.id, retain.users(body.get("tags", [])))
+            ctx.cite(conn, directives, old.id, writing.users(body.get("tags", [])))
         else:
             name = new_id()
             ctx.add(
                 conn,
                 directives,
-                retain.users(body.get("tags", [])),
+                writing.users(body.get("tags", [])),
                 name=name,
                 body=body,
                 created_at=now,

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select, update
 
 from afterwit.context import Context
 from afterwit.errors import NotFound
-from afterwit.memory import browsing, facts, filters, retain
+from afterwit.memory import browsing, facts, filters, parts, retain, writing
 from afterwit.records import Input, Name, Page, Paged, Result, digest
 from afterwit.store import provenance, schema
 from afterwit.store.schema import documents
@@ -111,9 +111,10 @@ def retag(ctx: Context, name: str, given: Tags) -> Document:
     with ctx.write() as conn:
         old = _row(ctx, conn, name)
         values = {"tags": tags, "digest": digest(old.digest, tags), "updated_at": ctx.db.now()}
+        values["parts"] = parts.retagged(conn, old, tags)
         conn.execute(update(documents).where(documents.c.id == old.id).values(values))
         # Earlier users stay its sources: their words are still in it, and go when they are erased.
-        ctx.cite(conn, documents, old.id, retain.users(tags))
+        ctx.cite(conn, documents, old.id, writing.users(tags))
         rows = facts.rows(conn, _facts.document == old.id)
         owners = [facts.owners(tags, row["authority"], bool(row["role"]), old.name) for row in rows]
         moved = [row["id"] for row, now in zip(rows, owners, strict=True) if row["owners"] != now]

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import Connection, delete, select
 
 from afterwit.context import Context
-from afterwit.memory import browsing, embedding, facts, retain, times
+from afterwit.memory import browsing, embedding, facts, parts, retain, times
 from afterwit.memory.facts import FactType, Row
 from afterwit.memory.items import Entities
 from afterwit.records import Input, LocalTime
@@ -50,7 +50,7 @@ def edit(ctx: Context, name: str, given: Edit) -> None:
             _follow(ctx, conn, old["passage"])
         if new.keys() & {"text", "context"}:
             conn.execute(delete(schema.vectors).where(schema.vectors.c.fact == old["id"]))
-            ctx.enqueue(conn, "embed", "all", delay=2)
+            embedding.queue_all(ctx, conn, delay=2)
     embedding.embed(ctx, [old["id"]])
 
 
@@ -104,7 +104,7 @@ def erase(ctx: Context, name: str) -> dict[str, int]:
         ]
         for match in re.finditer(re.escape(words), text):
             if not any(start < match.end() and match.start() < end for start, end in others):
-                text = text[: match.start()] + "█" * len(words) + text[match.end() :]
+                text = text[: match.start()] + parts.BLOT * len(words) + text[match.end() :]
         conn.execute(schema.documents.update().where(own).values(text=text, original=None, digest=""))
         return ctx.erase(conn, schema.facts, [row["id"]])
 

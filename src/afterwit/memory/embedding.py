@@ -31,13 +31,13 @@ def embed(ctx: Context, ids: Sequence[int]) -> str | None:
     if not (encoder := ctx.encoder.get()):
         return ctx.encoder.problem
     for some in chunks(ids, _BATCH):
-        lacking = select(facts.c.id, facts.c.text).where(facts.c.id.in_(some), ~_embedded(encoder))
+        lacking = select(facts.c.id, facts.c.text, facts.c.cue).where(facts.c.id.in_(some), ~_embedded(encoder))
         with ctx.read() as conn:
-            rows = conn.execute(lacking.add_columns(facts.c.context, facts.c.section, facts.c.position)).all()
+            rows = conn.execute(lacking.add_columns(*facts.c["context", "section", "position"])).all()
         if not rows:
             continue
         # A dialogue's context is the same for every turn, and would only blur them.
-        texts = [row.text if row.position else searchable(row.text, row.context, row.section) for row in rows]
+        texts = [row.text if row.position else searchable(row.text, row.context, row.cue, row.section) for row in rows]
         try:
             matrix = encoder.encode([ctx.defense.text(text) for text in texts])
         except Unavailable as error:
@@ -45,17 +45,23 @@ def embed(ctx: Context, ids: Sequence[int]) -> str | None:
         with ctx.write() as conn:
             # Some may have been erased, edited, or embedded by another worker, in the meantime.
             wanted = {tuple(row) for row in conn.execute(lacking)}
-            if kept := [index for index, row in enumerate(rows) if (row.id, row.text) in wanted]:
+            if kept := [index for index, row in enumerate(rows) if (row.id, row.text, row.cue) in wanted]:
                 vectors.put(conn, ctx.bank, encoder.name, [rows[index].id for index in kept], matrix[kept])
     return None
 
 
 def run_retain(ctx: Context, job: Job) -> None:
     """Finish an async retain. With no encoder it is done all the same, and the `embed` job waits for one."""
-    for some in chunks(job.payload["documents"]):
+    of_documents(ctx, job.payload["documents"])
+
+
+def of_documents(ctx: Context, documents: Sequence[int]) -> str | None:
+    problem = None
+    for some in chunks(documents):
         with ctx.read() as conn:
             ids = conn.scalars(select(facts.c.id).where(facts.c.document.in_(some)).order_by(facts.c.id)).all()
-        embed(ctx, ids)
+        problem = embed(ctx, ids) or problem
+    return problem
 
 
 def run(ctx: Context, job: Job) -> None:
@@ -79,18 +85,21 @@ def run(ctx: Context, job: Job) -> None:
     ctx.db.cache["embedded", ctx.bank, encoder.name] = last or 0  # so that the next run costs the same in any bank
 
 
-def queue_all(ctx: Context, conn: Connection) -> None:
+def queue_all(ctx: Context, conn: Connection, delay: float = 0) -> None:
     """For when old facts lack a vector too."""
-    ctx.enqueue(conn, "embed", "all")
+    ctx.enqueue(conn, "embed", "all", delay=delay)
 
 
 def catch_up(ctx: Context, encoder: Encoder) -> None:
     """Notice a bank that was filled with another encoder, or with none."""
-    if ctx.embedded_by != encoder.name:
+
+    def notice(conn: Connection) -> None:
         behind = update(banks).where(banks.c.id == ctx.bank, banks.c.encoder.is_distinct_from(encoder.name))
-        with ctx.write() as conn:
-            if conn.execute(behind.values(encoder=encoder.name)).rowcount and conn.scalar(select(_any(ctx, encoder))):
-                queue_all(ctx, conn)
+        if conn.execute(behind.values(encoder=encoder.name)).rowcount and conn.scalar(select(_any(ctx, encoder))):
+            queue_all(ctx, conn)
+
+    if ctx.embedded_by != encoder.name:
+        ctx.defer(notice)
 
 
 def _any(ctx: Context, encoder: Encoder) -> ColumnElement[bool]:

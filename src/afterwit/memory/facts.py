@@ -18,8 +18,8 @@ FactType = Literal["world", "experience"]
 Row = dict[str, Any]
 
 USER_TAG, CONVERSATION_TAG = "user:", "conversation:"
-_BELIEVED = ("text", "context", "tags", "owners", "said_at", "invalid", "extracted", "type")
-_INDEXED = ("text", "context", "section", "tags", "owners", "entities", "links")
+_BELIEVED = ("text", "context", "cue", "tags", "owners", "said_at", "invalid", "extracted", "type")
+_INDEXED = ("text", "context", "cue", "section", "tags", "owners", "entities", "links")
 
 
 class Scores(Result):
@@ -94,6 +94,13 @@ def load(conn: Connection, ids: Sequence[int], scores: Mapping[int, Scores] | No
     return {number: found[number] for number in ids if number in found}
 
 
+def cues(conn: Connection, found: Mapping[int, Fact]) -> dict[int, str]:
+    """Those that these facts have. No `Fact` holds its own, since anyone may be shown that."""
+    taught = [row for row, fact in found.items() if "lesson" in fact.metadata and not fact.context]
+    wanted = select(facts.c.id, facts.c.cue).where(facts.c.id.in_(taught), facts.c.cue.is_not(None))
+    return dict(conn.execute(wanted).all()) if taught else {}
+
+
 def searchable(text: str, *about: str | None) -> str:
     """A text after its context. "19:30" means nothing without its question."""
     return " ".join([*filter(None, about), text])
@@ -109,7 +116,7 @@ def owners(tags: Iterable[str], authority: str, spoken: bool, document: str) -> 
 
 def _index(row: Row) -> list[str]:
     """The row's terms. It gains the counts that ranking reads."""
-    words = terms(searchable(row["text"], row["context"], row["section"]), characters=True)
+    words = terms(searchable(row["text"], row["context"], row.get("cue"), row["section"]), characters=True)
     row |= {"term_count": len(words), "token_count": count_tokens(row["text"])}
     row |= {"tag_count": len(row["tags"]), "private": bool(row["owners"])}
     marked = {

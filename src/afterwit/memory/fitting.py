@@ -5,11 +5,11 @@ A lesson is known by its own words and by the questions of its cluster, so it fi
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
+from afterwit.cached import cached_property
 from afterwit.context import Context
 from afterwit.errors import Unavailable
 from afterwit.memory import lessons
@@ -39,6 +39,7 @@ class Entry:
     cluster: int | None = None
     own: Vectors | None = None
     corrects: bool = False  # a passage or an instruction of the app's
+    is_cued: bool = False  # so that with no condition left it fits nothing, and not everything
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -77,10 +78,13 @@ def _shelf(ctx: Context, conn: Connection, model: str | None) -> list[Entry]:
     if known[0] == state:
         return known[1]
     vectors, entries = {each.text: each.own for each in known[1]}, []
+    cued = select(schema.cues.c.lesson, schema.cues.c.text).where(schema.cues.c.bank == ctx.bank)
+    cues: dict[int, str] = dict(conn.execute(cued).all())
     for rows in lessons.families(lessons.approved(ctx, conn, *_COSINES)):
         lesson = lessons.described(rows)
         for row in rows:
-            entries.append(entry := Entry(lesson, row.versions[-1]["topic"], row.versions[-1]["keywords"], row.cluster))
+            topic, keywords = row.versions[-1]["topic"] or cues.get(row.id), row.versions[-1]["keywords"]
+            entries.append(entry := Entry(lesson, topic, keywords, row.cluster, is_cued=lessons.is_cued(row)))
             entry.own, entry.corrects = vectors.get(entry.text), bool(row.versions[0].get("overrules"))
     ctx.db.cache["lessons", ctx.bank, model] = state, entries
     return entries
@@ -127,7 +131,7 @@ class Fitter:
             elif entry.text:
                 score = self._likeness(entry, vector, words, aspect)
             else:
-                score = 0 if entry.keywords else _ALWAYS
+                score = 0 if entry.keywords or entry.is_cued else _ALWAYS
             if score > scores.get(lesson.id, (0,))[0]:
                 scores[lesson.id] = score, age, lesson
         return [each[2] for each in sorted(scores.values(), key=lambda each: each[:2], reverse=True)]

@@ -105,6 +105,10 @@ class Item(Input):
     def whose(self) -> Authority:
         return self.authority or ("user" if any(tag.startswith(USER_TAG) for tag in self.tags) else "owner")
 
+    def text(self) -> tuple[str, list[Turn] | None]:
+        """As its document holds it, with its turns if it is messages."""
+        return transcript(messages) if (messages := self.messages()) else (str(self.content), None)
+
     def messages(self) -> list[Message] | None:
         """Those given, or those in a JSON text, which is how many clients send a conversation."""
         if not isinstance(self.content, str):

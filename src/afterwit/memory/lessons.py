@@ -4,20 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 from sqlalchemy import Connection, select, update
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, NotFound
-from afterwit.memory import embedding, retain
+from afterwit.memory import embedding, writing
 from afterwit.memory.items import Item
 from afterwit.records import Input, Result, new_id
 from afterwit.store import provenance
 from afterwit.store.config import Phrases
-from afterwit.store.schema import documents, lessons, questions
-from afterwit.text import asks
+from afterwit.store.schema import cues, documents, lessons, questions
+from afterwit.text import asks, lexicon
 from afterwit.text.figures import figures, squash
 from afterwit.text.tokens import count_tokens, terms
 
@@ -25,6 +25,7 @@ Kind = Literal["knowledge", "note", "example", "route"]
 Status = Literal["proposed", "approved", "rejected", "retired"]
 OWNER, AFTERWIT = "owner", "afterwit"  # who decided, where no name was given
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+Topic = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
 _NEGATION = re.compile(r"(?i)\b(?:no|not)\b|n['’]t")  # which `terms` leaves out
 _SIGNS = re.compile(r"[<>≤≥=$€£¥%#+]|(?<!\w)-(?=\d)|(?<=\d)[.:](?=\d)")
 _table = lessons.c
@@ -43,7 +44,8 @@ class Lesson(Result):
     """`knowledge` is a fact, a `note` a line for the prompt, an `example` a good answer, and a `route` a branch's name.
 
     It fits a query that is like its `topic` or holds one of its `keywords`. A note with neither fits every query.
-    `merged` are the ids of its duplicates.
+    `merged` are the ids of its duplicates. `asked` is a user's question, by which it is matched while it has no topic.
+    Guidance never gives that, and it goes when its user is erased.
     """
 
     id: str
@@ -58,6 +60,7 @@ class Lesson(Result):
     approved_by: str | None = None
     created_at: datetime
     approved_at: datetime | None = None
+    asked: str | None = None
 
 
 class Content(Input):
@@ -65,17 +68,24 @@ class Content(Input):
 
     kind: Kind
     text: Words
-    topic: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] | None = None
+    topic: Topic | None = None
     keywords: Phrases = []
+    is_cued: ClassVar[bool] = False
 
     @model_validator(mode="after")
     def _has_condition(self) -> Self:
         self.topic = self.topic or None
-        if self.kind in ("example", "route") and not (self.topic or self.keywords):
+        if self.kind in ("example", "route") and not (self.topic or self.keywords or self.is_cued):
             raise ValueError(f"a lesson of the kind {self.kind} needs a topic or keywords, to say when it applies")
         if self.kind == "route" and (len(self.text) > 200 or "\n" in self.text):
             raise ValueError("a route's text is the name of a branch, on one short line")
         return self
+
+
+class Cued(Content):
+    """One from a user's question, which says when it applies (see `cues`)."""
+
+    is_cued = True
 
 
 class Decider(Input):
@@ -103,6 +113,7 @@ class Origin:
     cluster: int | None = None
     overrules: Sequence[str] = ()  # fingerprints of the passages that its fact corrects
     tags: list[str] = field(default_factory=list)
+    cue: str = ""
 
 
 def next_name(ctx: Context, conn: Connection, question: str) -> str:
@@ -117,7 +128,7 @@ def screened(ctx: Context, content: Content) -> Content:
             f"This {content.kind} has about {size} tokens, so it would never fit the {ctx.config.lesson_tokens} that "
             "guidance has for lessons. Shorten it, or raise the bank's lesson_tokens."
         )
-    return Content.parse(content.model_dump() | ctx.defense.screened([content.model_dump(exclude={"kind"})])[0])
+    return content.parse(content.model_dump() | ctx.defense.screened([content.model_dump(exclude={"kind"})])[0])
 
 
 def tokens(lesson: Content | Lesson) -> int:
@@ -130,11 +141,24 @@ def is_bare(lesson: Content | Lesson) -> bool:
     return len(terms(asks.subject(lesson.text))) < 2
 
 
+def stands_alone(text: str, asked: str) -> bool:
+    """Whether an answer says what it is about, as "It is free for guests" does not."""
+    own = set(terms(asks.subject(text)))
+    if len(own) < 2:
+        return False
+    return not own.isdisjoint(terms(asks.subject(asked))) or not (len(own) < 3 or lexicon.LEANS_ON_CONTEXT.match(text))
+
+
+def is_cued(row: Any) -> bool:
+    return bool(row.versions[0].get("cued"))
+
+
 def approve(ctx: Context, conn: Connection, content: Content, origin: Origin) -> tuple[str, list[int]]:
     """Put a lesson into effect. Returns its id, and the facts that now want vectors."""
     name, now = next_name(ctx, conn, origin.question) if origin.question else new_id()[:10], ctx.db.now()
-    twin = duplicate_of(ctx, conn, content)
+    twin = duplicate_of(ctx, conn, content, origin.cue)
     first = _version(content, 1, origin.by, now) | {"overrules": list(origin.overrules), "tags": origin.tags}
+    first["cued"] = content.is_cued
     about: dict[str, Any] = {
         "question": origin.question,
         "cluster": origin.cluster,
@@ -163,20 +187,22 @@ def _write_fact(ctx: Context, conn: Connection, lesson: int) -> list[int]:
         tags=first["tags"],
         authority="app" if now["by"] == AFTERWIT else None,  # no person has stood behind it
     )
-    if not (draft := retain.prepare(ctx, conn, document(row.name), [item], ctx.db.now())):
+    if not (draft := writing.prepare(ctx, conn, document(row.name), [item], ctx.db.now())):
         return []
-    written, new = retain.write(ctx, conn, draft)
+    written, new = writing.write(ctx, conn, draft)
     embedding.queue(ctx, conn, soon=False)
     ctx.cite(conn, lessons, lesson, [(documents, written)])
     return new
 
 
-def duplicate_of(ctx: Context, conn: Connection, content: Content) -> Any:
+def duplicate_of(ctx: Context, conn: Connection, content: Content, cue: str = "") -> Any:
     """The row of an approved lesson that says the same."""
     bare = content.kind == "knowledge" and len(terms(asks.subject(content.text))) < 3
     for row in approved(ctx, conn, content.kind):
         said = row.versions[-1]
-        if _same(said["text"], content.text) and (not bare or _same(said["topic"] or "", content.topic or "")):
+        if not _same(said["text"], content.text):
+            continue
+        if not bare or _same(said["topic"] or cue_of(conn, row) or "", content.topic or cue):
             return row
     return None
 
@@ -209,15 +235,20 @@ def family(ctx: Context, conn: Connection, name: str) -> Sequence[Any]:
     return conn.execute(kin.order_by(_table.id)).all()
 
 
+def cue_of(conn: Connection, row: Any) -> str | None:
+    return conn.scalar(select(cues.c.text).where(cues.c.lesson == row.id)) if is_cued(row) else None
+
+
 def content_of(row: Any) -> Content:
     return Content.model_construct(
         kind=row.kind, **{name: row.versions[-1][name] for name in ("text", "topic", "keywords")}
     )
 
 
-def described(rows: Sequence[Any]) -> Lesson:
+def described(rows: Sequence[Any], asked: str | None = None) -> Lesson:
     row, *others = rows
     return Lesson(
+        asked=asked,
         id=row.name,
         status=row.status,
         version=len(row.versions),
@@ -239,7 +270,7 @@ def families(rows: Sequence[Any]) -> list[list[Any]]:
 
 def listed(ctx: Context, conn: Connection) -> list[Lesson]:
     rows = conn.execute(select(lessons).where(_table.bank == ctx.bank).order_by(_table.id)).all()
-    return [described(each) for each in families(rows)]
+    return [described(each, cue_of(conn, each[0])) for each in families(rows)]
 
 
 def edit(ctx: Context, conn: Connection, rows: Sequence[Any], asked: Edit) -> list[int]:
@@ -252,7 +283,8 @@ def edit(ctx: Context, conn: Connection, rows: Sequence[Any], asked: Edit) -> li
     new = []
     for row in rows:
         old = content_of(row).model_dump()
-        if (content := screened(ctx, Content.parse(old | changes))).model_dump() != old:
+        content = screened(ctx, (Cued if is_cued(row) else Content).parse(old | changes))
+        if content.model_dump() != old:
             versions = [*row.versions, _version(content, len(row.versions) + 1, asked.by, ctx.db.now())]
             conn.execute(update(lessons).where(_table.id == row.id).values(versions=versions, changed_at=ctx.db.now()))
             new += _write_fact(ctx, conn, row.id)

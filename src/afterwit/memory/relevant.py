@@ -66,7 +66,7 @@ def bearing(
 
 
 def _whole(hit: Hit) -> str:
-    return facts.searchable(hit.fact.text, hit.fact.context, hit.fact.section)
+    return facts.searchable(hit.fact.text, hit.fact.context, hit.cue, hit.fact.section)
 
 
 def _on_the_point(ctx: Context, encoder: Encoder | None, question: str, hits: list[Hit]) -> list[Hit]:
@@ -75,7 +75,8 @@ def _on_the_point(ctx: Context, encoder: Encoder | None, question: str, hits: li
     kept, doubtful = [], []
     for hit in hits:
         # The answer to "When do you close?" says nothing of when you open.
-        if "lesson" in hit.fact.metadata and asks.differ(*map(asks.exact_aspect, (question, hit.fact.context or ""))):
+        answers = hit.fact.context or hit.cue
+        if "lesson" in hit.fact.metadata and asks.differ(*map(asks.exact_aspect, (question, answers))):
             continue
         known = set(terms(_whole(hit)))
         # Without its asking word, 运费 is only 运, which matches nothing.
@@ -129,8 +130,9 @@ def given(
     rows = conn.execute(named.where(table.invalid.is_(None)).order_by(table.id)).all()
     versions = {row.id: row.version for row in rows if own.issuperset(row.owners)}
     loaded = facts.load(conn, list(versions))
+    cues = facts.cues(conn, loaded)
     return [
-        Hit(row, fact, versions[row])
+        Hit(row, fact, versions[row], cues.get(row, ""))
         for row, fact in zip(loaded, marks(ctx, conn, loaded), strict=True)
         if not fact.superseded_by
     ]

@@ -23,11 +23,11 @@ def _texts(ctx: Context, snapshot: Snapshot, slots: Slots) -> list[str]:
     asking = usable * (np.append(snapshot["asks"], 0) > 0)
     ids = np.stack([asking[snapshot.turns[0][slots]], usable[slots], usable[snapshot.turns[1][slots]]], axis=1)
     with ctx.read() as conn:
-        wanted = select(*facts.c["id", "text", "context", "section", "position"]).where(
+        wanted = select(*facts.c["id", "text", "context", "cue", "section", "position"]).where(
             facts.c.id.in_(ids.ravel().tolist())
         )
         known = {
-            row.id: row.text if row.position else searchable(row.text, row.context, row.section)
+            row.id: row.text if row.position else searchable(row.text, row.context, row.cue, row.section)
             for row in conn.execute(wanted)
         }
     parts = ([known.get(fact, "") for fact in three] for three in ids.tolist())

@@ -32,6 +32,7 @@ class Hit:
     row: int
     fact: Fact
     version: int
+    cue: str = ""
 
     def reference(self) -> Reference:
         """The fact, as the judge takes it."""
@@ -42,7 +43,7 @@ class Hit:
             fact.id, self.row, is_private, metadata.get("lesson", ""), metadata.get("question", ""), overrules
         )
         is_answer = fact.authority == "owner" and "lesson" in metadata
-        return Reference(fact.text, "answer" if is_answer else fact.authority, origin, fact.context or "")
+        return Reference(fact.text, "answer" if is_answer else fact.authority, origin, fact.context or "", self.cue)
 
 
 @dataclass
@@ -159,7 +160,9 @@ def hits(conn: Connection, found: Found, search: Search) -> list[Hit]:
         for fact, slot, final, cosine, bm25 in zip(*(column.tolist() for column in columns), strict=True)
     }
     versions = dict(zip(scores, snapshot["version"][slots].tolist(), strict=True))
-    return [Hit(row, fact, versions[row]) for row, fact in facts.load(conn, list(scores), scores).items()]
+    loaded = facts.load(conn, list(scores), scores)
+    cues = facts.cues(conn, loaded)
+    return [Hit(row, fact, versions[row], cues.get(row, "")) for row, fact in loaded.items()]
 
 
 def fill(found: Found, tokens: float, limit: int | None) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from afterwit.memory.items import Item, transcript
+from afterwit.memory.items import Item
 from afterwit.text import dialogue
 from afterwit.text.dialogue import Turn
 from afterwit.text.sentences import Offsets, passages
@@ -47,14 +47,16 @@ def asking(text: str) -> int:
     return 2 if _ENDS_ASKING.search(text[-400:]) else int("?" in text or "？" in text)
 
 
-def split(items: list[Item], speakers: Collection[str] = (), asked: bool = False) -> tuple[str, list[Passage]]:
-    """The document's text and passages. When appending, `speakers` have spoken, and the last may have `asked`."""
-    given = [transcript(messages) if (messages := item.messages()) else None for item in items]
-    texts = [each[0] if each else str(item.content) for item, each in zip(items, given, strict=True)]
+def split(items: list[Item], speakers: Collection[str] = (), asked: bool = False) -> tuple[list[str], list[Passage]]:
+    """Each item's text, and the passages of those texts as lines of one.
+
+    When appending, `speakers` have spoken, and the last may have `asked`.
+    """
+    texts, given = map(list, zip(*(item.text() for item in items), strict=True))
     read = dialogue.turns(["" if each else text for text, each in zip(texts, given, strict=True)], speakers)
     if items[0].prose or "lesson" in items[0].metadata:  # an owner's answer is theirs, whomever it quotes
         read = [[Turn(0, 0, len(text))] for text in texts]
-    cut = [each[1] if each else found for each, found in zip(given, read, strict=True)]
+    cut = [each or found for each, found in zip(given, read, strict=True)]
     spoken = [
         (turn, text[turn.body : turn.end].strip()) for text, turns in zip(texts, cut, strict=True) for turn in turns
     ]
@@ -83,7 +85,7 @@ def split(items: list[Item], speakers: Collection[str] = (), asked: bool = False
                     place = (offset + start, offset + end, label + text[start:end])
                     found.append(Passage(item, turn, *place, section, threaded and bool(turn.speaker)))
         offset += len(text) + 1
-    return "\n".join(texts), found
+    return texts, found
 
 
 _YES_OR_NO = re.compile(r"(?i)(?:yes|yeah|yep|nope|sure|ok|okay|fine)\b|好|可以|嗯")

@@ -6,11 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, func, insert, select, update
 
+from afterwit.errors import Unavailable
 from afterwit.records import Result
 from afterwit.settings import Settings
 from afterwit.store import config
 from afterwit.store.database import Database
 from afterwit.store.schema import llm_calls, spend
+
+_PATIENCE = 0.2  # seconds, for the write of a call that someone waits on
 
 
 class OverBudget(Exception):
@@ -38,28 +41,54 @@ class Reservation:
     day: date
     tokens: int
     background: bool
+    is_stored: bool = True
 
     def settle(self, **call: Any) -> None:
-        with self.db.write(None) as conn:
-            self.add(conn, call["input_tokens"] + call["output_tokens"] - self.tokens)
-            conn.execute(insert(llm_calls).values(bank=self.bank, time=self.db.now(), **call))
+        time = self.db.now()
+
+        def write(conn: Connection) -> None:
+            self.add(conn, call["input_tokens"] + call["output_tokens"] - self.tokens * self.is_stored)
+            conn.execute(insert(llm_calls).values(bank=self.bank, time=time, **call))
+            _owed(self.db, self.bank).pop(id(self), None)
+
+        if self.background:
+            with self.db.write(None) as conn:
+                write(conn)
+        else:
+            self.db.deferred.add(self.bank, write, wait=False)
 
     def add(self, conn: Connection, tokens: int, *allowed: Any) -> bool:
+        empty = self.db.insert(spend).values(bank=self.bank, day=self.day, tokens=0, background_tokens=0)
+        conn.execute(empty.on_conflict_do_nothing())
         change = update(spend).where(spend.c.bank == self.bank, spend.c.day == self.day, *allowed)
         background = spend.c.background_tokens + (tokens if self.background else 0)
         return conn.execute(change.values(tokens=spend.c.tokens + tokens, background_tokens=background)).rowcount == 1
 
 
+def _owed(db: Database, bank: int) -> dict[int, Reservation]:
+    """Those that only this process knows of."""
+    owed: dict[int, Reservation] = db.cache.setdefault(("owed", bank), {})
+    return owed
+
+
 def reserve(db: Database, settings: Settings, bank: int, tokens: int, *, background: bool) -> Reservation:
     held = Reservation(db, bank, db.now().date(), tokens, background)
-    with db.write(None) as conn:
+    with db.read() as conn:
         own = config.resolve(settings, config.overrides(conn, bank))
-        empty = db.insert(spend).values(bank=bank, day=held.day, tokens=0, background_tokens=0)
-        conn.execute(empty.on_conflict_do_nothing())
-        allowed = [spend.c.tokens + tokens <= own.daily_tokens]
+        spent = conn.scalar(select(spend.c.tokens).where(spend.c.bank == bank, spend.c.day == held.day)) or 0
+    room = own.daily_tokens - sum(each.tokens for each in list(_owed(db, bank).values()) if each.day == held.day)
+    allowed = [spend.c.tokens + tokens <= room]
+    if background:
+        allowed.append(spend.c.background_tokens + tokens <= int(own.daily_tokens * (1 - own.gate_share)))
+    try:
+        with db.write(None, wait=None if background else _PATIENCE) as conn:
+            if held.add(conn, tokens, *allowed):
+                return held
+    except Unavailable:
         if background:
-            allowed.append(spend.c.background_tokens + tokens <= int(own.daily_tokens * (1 - own.gate_share)))
-        if held.add(conn, tokens, *allowed):
+            raise
+        if spent + tokens <= room:  # someone is waiting, so it is held in this process until it can be written
+            held.is_stored, _owed(db, bank)[id(held)] = False, held
             return held
     share = "what the gate leaves of " if background else ""
     raise OverBudget(

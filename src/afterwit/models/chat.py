@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import select
 
+from afterwit import pace
 from afterwit.models import budget, replies
 from afterwit.models.quirks import Quirks
 from afterwit.records import digest
@@ -60,6 +61,7 @@ class Chat:
     input_tokens: int = field(default=0, init=False)
     output_tokens: int = field(default=0, init=False)
     cost: float | None = field(default=None, init=False)
+    _learned: dict[str, Quirks] = field(default_factory=dict, init=False)
 
     def ask(
         self, role: Role, schema: type[T], system: str, user: str, *, max_tokens: int, temperature: float = 0.2
@@ -137,9 +139,10 @@ class Chat:
         used: dict[str, object] = {"input_tokens": 0, "output_tokens": 0, "failed": True}
         self.calls += 1
         try:
-            reply = provider.request(
-                llm, quirks, turns, schema, temperature=temperature, max_tokens=max_tokens, timeout=timeout
-            )
+            with pace.resting():
+                reply = provider.request(
+                    llm, quirks, turns, schema, temperature=temperature, max_tokens=max_tokens, timeout=timeout
+                )
             written = reply.output_tokens or count_tokens(reply.text + reply.reasoning)
             read = reply.input_tokens or sent
             self.input_tokens, self.output_tokens = self.input_tokens + read, self.output_tokens + written
@@ -171,6 +174,8 @@ class Chat:
         return llm
 
     def _quirks(self, endpoint: str) -> Quirks:
+        if endpoint in self._learned:  # and perhaps not yet written
+            return self._learned[endpoint]
         with self.db.read() as conn:
             stored = conn.scalar(select(tables.quirks.c.quirks).where(tables.quirks.c.endpoint == endpoint))
         return Quirks.model_validate(stored or {})
@@ -178,8 +183,9 @@ class Chat:
     def _remember(self, endpoint: str, quirks: Quirks) -> None:
         values = {"quirks": quirks.model_dump()}
         store = self.db.insert(tables.quirks).values(endpoint=endpoint, **values)
-        with self.db.write(None) as conn:
-            conn.execute(store.on_conflict_do_update(index_elements=["endpoint"], set_=values))
+        change = store.on_conflict_do_update(index_elements=["endpoint"], set_=values)
+        self._learned[endpoint] = quirks
+        self.db.deferred.add(self.bank, lambda conn: conn.execute(change))
 
 
 def _endpoint(llm: LLM) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from afterwit import pace
 from afterwit.errors import Unavailable
 from afterwit.models.transformer import Vectors
 from afterwit.settings import Remote
@@ -31,7 +32,8 @@ class _Service:
         import httpx2
 
         try:
-            reply = self._client.post(path, json={"model": self._model, **body})
+            with pace.resting():
+                reply = self._client.post(path, json={"model": self._model, **body})
             if reply.is_error:
                 raise self._failure(f"answered {reply.status_code}: {reply.text}", reply.status_code in (400, 413, 422))
             listed = reply.json()["data" if path == "embeddings" else "results"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from afterwit import pace
 from afterwit.models.native import native
 from afterwit.models.tokenizer import Tokenizer
 
@@ -63,6 +64,7 @@ class Transformer:
             mask = np.zeros_like(ids)
             for place, index in enumerate(batch):
                 ids[place, : len(rows[index])], mask[place, : len(rows[index])] = rows[index], 1
+            pace.check()
             types = mask * (np.arange(ids.shape[1]) >= (second or ids.shape[1]))
             with native():
                 return reduce(self._session.run(None, self._inputs(ids, mask, types))[0], mask)

@@ -15,7 +15,8 @@ from afterwit.review import topics, wording
 from afterwit.review.check_users import SYMPTOMS
 from afterwit.review.result import COSTS, TOPIC, Found
 from afterwit.store.config import Config
-from afterwit.text import asks, lexicon
+from afterwit.text import asks, echoes, lexicon
+from afterwit.text.entities import entities
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import Language, shorten
 
@@ -45,7 +46,7 @@ def example(members: Sequence[Found]) -> Found:
 
 
 def _topic(members: Sequence[Found], spoken: Language) -> str:
-    """The wording that says least about whoever asked, since a lesson will show it to other users."""
+    """The wording that says least about whoever asked, since the owner may be asked to confirm it as a topic."""
     asked = Counter(topics.question(each) for each in members if each.language == spoken)
     return min(
         asked,
@@ -93,7 +94,7 @@ def body(
 
     topic = _topic(members, first.language) if first.cause == TOPIC else None
     keywords = [] if topic else _keywords(members)
-    note = wording.note(first.kind, first.language, topic or "", **first.details)
+    note = wording.note(first.kind, first.language, **first.details)
     options = [] if first.barred or (is_awaited and first.kind not in _QUOTING) else [option("note", "note", note)]
     # One user's booking has no answer that is right for all, and nor has a call for a person.
     wants_person = bool(topic and topics.WANTS_PERSON.search(topic))
@@ -157,7 +158,9 @@ def _keywords(members: Sequence[Found]) -> list[str]:
 
 
 def _askable(text: str) -> set[str]:
-    """Its subject's words, but for names."""
+    """Its subject's words, but for names and identifiers."""
+    for name in entities(text):
+        text = text.replace(name, " ")
     subject = asks.subject(re.sub(r"(?<=[a-z,] )[A-Z]\w+", " ", text))
     return {
         *(word for word in subject.split() if word.isascii()),
@@ -185,7 +188,10 @@ def _candidates(members: Sequence[Found], people: int, named: bool) -> dict[str,
     said: dict[str, list[str | None]] = {
         "reference": _references(members),
         "app": [
-            each.finding.quote for each in members if each.finding.type in ("fact_error", "unsupported", "dislike")
+            each.finding.quote
+            for each in members
+            if each.finding.type in ("fact_error", "unsupported", "dislike")
+            and not echoes.has_names(each.finding.quote, f"{each.opening}\n{each.asked}")
         ],
     }
     found, own = {}, all(_MINE.search(each.asked) for each in members)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from afterwit import pace
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.records import Result, digest
@@ -30,6 +31,7 @@ class Batch:
     ids: list[str]
 
 
+@pace.background()
 def submit(ctx: Context, log: logs.Log, *, deep: bool = False, again: bool = False, judge: bool = True) -> Batch:
     _need_judge(ctx, again and judge)
     batch = Batch({}, set(), [])
@@ -52,6 +54,7 @@ def submit(ctx: Context, log: logs.Log, *, deep: bool = False, again: bool = Fal
     return batch
 
 
+@pace.background()
 def stored(ctx: Context, *, judge: bool = True) -> Batch:
     """Every run that has a review, numbered from the oldest."""
     _need_judge(ctx, judge)

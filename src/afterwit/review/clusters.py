@@ -9,6 +9,7 @@ from sqlalchemy import Connection, case, exists, func, select, update
 from afterwit.context import Context
 from afterwit.inbox import answering, questions
 from afterwit.inbox.records import DISMISS, Choice
+from afterwit.inbox.topics import settle
 from afterwit.memory import lessons
 from afterwit.records import as_text, new_id
 from afterwit.review import asking, effects, retention, topics
@@ -188,11 +189,14 @@ def _ask(
         return
     if is_due and proposes and (not proposal or row.size > 3):
         ctx.enqueue(conn, "propose", row.id, delay=2, priority=60)
-    if (is_due or unproposed) and asked.proposes and ctx.config.auto_replay:
-        ctx.enqueue(conn, "replay", asked.id, delay=2, priority=100)
+    if is_due or unproposed:
+        questions.rehearse(ctx, conn)
 
 
 def run(ctx: Context, job: Job) -> None:
     with job.commit() as conn:
         if _row(conn, job.subject):
             refresh(ctx, conn, job.subject, recount=True)
+        taught = select(schema.lessons.c.name).where(schema.lessons.c.cluster == job.subject)
+        for name in conn.scalars(taught).all():  # whose cue may have gone with a user
+            settle(ctx, conn, name)

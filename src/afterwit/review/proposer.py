@@ -21,6 +21,7 @@ from afterwit.store.provenance import all_exist
 from afterwit.store.schema import proposals, traces
 from afterwit.templates import from_data, render
 from afterwit.text import lexicon
+from afterwit.text.entities import entities
 from afterwit.text.unicode import locate, shorten
 from afterwit.traces import storage
 
@@ -88,7 +89,8 @@ def run(ctx: Context, job: Job) -> None:
             clusters.refresh(ctx, conn, cluster, unproposed=True)
         raise Failed(str(error)) from None
     users = [each.trace.user for each in runs if each.trace.user]
-    proposal = _checked(said, first, [*references, prompt], ctx.config.branches, users)
+    asked_in = [f"{each.opening}\n{each.asked}" for each in members]
+    proposal = _checked(said, first, [*references, prompt], ctx.config.branches, users, asked_in)
     with job.commit() as conn:
         asked = questions.about(ctx, conn, questions.cluster_subject(cluster))
         read = [each.row for each in runs] + ([good[0].stored.row] if good else [])
@@ -101,17 +103,24 @@ def run(ctx: Context, job: Job) -> None:
             advice = suggestions.weighed(first, shorten(said.text, 400))
             suggestions.keep(ctx, conn, [advice], rows[0].review, runs[0].id, rows[0].time, *sources)
         clusters.refresh(ctx, conn, cluster)
-        if ctx.config.auto_replay:
-            ctx.enqueue(conn, "replay", asked.id, priority=100)
+        questions.rehearse(ctx, conn)
 
 
-def _checked(said: Proposed, run: Timeline, references: list[str], branches: list[str], users: list[str]) -> Proposal:
+def _checked(
+    said: Proposed, run: Timeline, references: list[str], branches: list[str], users: list[str], asked: list[str]
+) -> Proposal:
     def shareable(text: str) -> str:
         named = any(len(user) > 2 and user.casefold() in text.casefold() for user in users)
         return "" if named else wording.shareable(text.strip())
 
+    def is_nobodys(text: str) -> bool:
+        """A name that the app's own prompt or passages hold is a product's or a place's."""
+        given = (name for words in asked for name in entities(words) if not any(name in each for each in references))
+        return not any(name.casefold() in text.casefold() for name in given)
+
     cause, text = shorten(shareable(said.cause), 240), shareable(from_data(said.text))
     keywords = [each for word in said.keywords[:5] if 0 < len(each := shareable(word)) < 60]
+    keywords = [each for each in keywords if is_nobodys(each)]
     if said.kind == "knowledge" and len(text) < 1000:
         is_theirs = len(set(users)) < 2 and personal.is_own_passage(run.trace.input, text)
         for reference in () if is_theirs else references:
@@ -119,7 +128,7 @@ def _checked(said: Proposed, run: Timeline, references: list[str], branches: lis
                 return Proposal(cause=cause, kind="knowledge", text=reference[span[0] : span[1]])
     if said.kind == "route" and text in branches:
         return Proposal(cause=cause, kind="route", text=text, keywords=keywords)
-    fits = 0 < len(text) < 800 and not _ADVICE.search(text)
+    fits = 0 < len(text) < 800 and not _ADVICE.search(text) and is_nobodys(text)
     if said.kind == "note" and fits and not suggestions.conflict(run.trace.system_prompt, text):
         return Proposal(cause=cause, kind="note", text=text, keywords=keywords)
     return Proposal(cause=cause)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
@@ -10,14 +9,12 @@ from typing import Any, Literal
 from sqlalchemy import Connection, select
 
 from afterwit.context import Context
-from afterwit.errors import NotFound
 from afterwit.inbox import questions, teaching
 from afterwit.judge.references import Reference
-from afterwit.memory import guidance, lessons
+from afterwit.memory import guidance
 from afterwit.memory.fitting import Entry, Fitter
-from afterwit.memory.lessons import Content, Lesson
+from afterwit.memory.lessons import Content, Cued, Lesson
 from afterwit.memory.proof import Outcome, Replay, Replayed
-from afterwit.models import budget
 from afterwit.models.chat import LLMFailed
 from afterwit.records import digest
 from afterwit.review import checking, concluding, excerpts, marks, playing, wording
@@ -26,7 +23,6 @@ from afterwit.review.result import Finding
 from afterwit.review.reviewer import Deep
 from afterwit.review.timeline import Timeline
 from afterwit.store import schema
-from afterwit.store.jobs import Job
 from afterwit.store.provenance import all_exist
 from afterwit.store.schema import findings, replays, reviews, traces
 from afterwit.text.figures import figures
@@ -39,7 +35,6 @@ Tier = Literal["local", "llm", "app"]
 
 _FAULTY = {"local": 12, "llm": 5, "app": 10}
 _GOOD, _LOOKED_AT, _SEARCHED = 5, 30, 200
-_WORTH_TOKENS = 3  # runs in a cluster, before its lesson is replayed with an LLM unasked
 _OUTCOMES: dict[tuple[bool, bool], Outcome] = {
     (True, False): "mended",
     (False, True): "broken",
@@ -60,11 +55,14 @@ class _Trial:
     def __post_init__(self) -> None:
         self.facts: set[str] = set()  # those that an answer or a finding may quote
         self.encoder = self.ctx.encoder.get()
-        self.entry = Entry(self.lesson, self.lesson.topic, self.lesson.keywords, self.cluster)
+        # It is tried in other users' runs, so what one of them asked is only its cue.
+        cue = self.lesson.asked or ""
+        shown = self.lesson.model_copy(update={"topic": None, "asked": None}) if cue else self.lesson
+        self.entry = Entry(shown, shown.topic or cue, shown.keywords, self.cluster)
         self.fitter = Fitter(self.ctx, self.encoder, self.entry, self.lesson.id)
         self.fitter.entries = [self.entry]
         # Its fact is taken as true, so a replay shows whether the app would use it, and not whether it is right.
-        fact = Reference(self.lesson.text, "answer", topic=self.lesson.topic or "")
+        fact = Reference(self.lesson.text, "answer", topic=shown.topic or "", cue=cue)
         self.truth = [fact] if self.lesson.kind == "knowledge" else []
 
     def fits(self, turn: Turn) -> bool:
@@ -191,7 +189,7 @@ def replay(ctx: Context, name: str, app: App | None = None, *, llm: bool = True)
             ctx.remove(conn, replays, conn.scalars(mine))
             stored = {"digest": digest(content(lesson).model_dump()), "result": result.model_dump(mode="json")}
             sources = [*((traces, row) for row in read), *((schema.facts, row) for row in cited)]
-            ctx.add(conn, replays, sources, question=key(lesson), **stored)
+            ctx.add(conn, replays, sources, question=key(lesson), users=asked and asked.users, **stored)
     return result
 
 
@@ -200,12 +198,12 @@ def key(lesson: Lesson) -> str:
 
 
 def content(lesson: Lesson) -> Content:
-    return Content.model_validate(lesson.model_dump())
+    return Cued.model_validate(lesson.model_dump() | {"topic": lesson.topic or lesson.asked})
 
 
 def _summed(lesson: Lesson, tier: Tier, runs: list[Replayed], sound: int) -> Replay:
     bad, good = (Counter[str](each.outcome for each in runs if each.faulty == faulty) for faulty in (True, False))
-    both, spoken = bad + good, language(f"{lesson.topic or ''} {lesson.text}")
+    both, spoken = bad + good, language(f"{lesson.topic or lesson.asked or ''} {lesson.text}")
     counts = {"faulty": bad.total(), "touched": bad.total() - bad["untouched"], "flagged": bad["flagged"]}
     counts |= {"good": sound, "good_touched": good.total(), "good_flagged": good["flagged"]}
     counts |= {"all": len(runs), "mended": bad["mended"], "broken": both["broken"]}
@@ -220,21 +218,3 @@ def _summed(lesson: Lesson, tier: Tier, runs: list[Replayed], sound: int) -> Rep
         flagged=both["flagged"],
         runs=runs,
     )
-
-
-def run(ctx: Context, job: Job) -> None:
-    """Replay what a question proposes. An LLM does that once for each wording, and only with tokens to spare."""
-    with ctx.read() as conn:
-        asked = conn.execute(select(schema.questions).where(schema.questions.c.id == job.subject)).first()
-        if not asked or asked.answer or not (body := questions.body_of(asked)) or not body.proposal:
-            return
-        before, name = (
-            questions.replay_of(ctx, conn, asked.name, body.proposal),
-            lessons.next_name(ctx, conn, asked.name),
-        )
-    if not before or before.tier == "local":
-        worth = (
-            ctx.config.auto_replay and asked.users >= _WORTH_TOKENS and budget.used(ctx.db, ctx.bank, ctx.config) < 0.5
-        )
-        with suppress(NotFound):  # its evidence has just been erased
-            replay(ctx, name, llm=worth)

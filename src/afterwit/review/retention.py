@@ -1,4 +1,4 @@
-"""Erases traces. Those that are only past a bank's `trace_days` leave the quotes which its lessons cite."""
+"""Removes the traces that are past a bank's `trace_days`. They leave the quotes which its lessons cite."""
 
 from datetime import timedelta
 
@@ -43,16 +43,6 @@ def run(ctx: Context, job: Job) -> None:
             return
 
 
-def erase(ctx: Context, name: str) -> dict[str, int]:
-    """One run, now, with no quote kept."""
-    with ctx.write() as conn:
-        stored = storage.get(ctx, conn, name)
-        quoted = (kept_quotes.c.bank == ctx.bank, kept_quotes.c.body["trace_id"].as_string() == stored.id)
-        ctx.remove(conn, kept_quotes, conn.scalars(select(kept_quotes.c.id).where(*quoted)))
-        _remove_asks(ctx, conn, [stored.row])
-        return ctx.erase(conn, traces, [stored.row])
-
-
 def _remove_asks(ctx: Context, conn: Connection, runs: list[int]) -> None:
     named = select(schema.aliases.c.alias).where(schema.aliases.c.trace.in_(runs))
     ctx.remove(conn, asks, conn.scalars(select(asks.c.id).where(asks.c.bank == ctx.bank, asks.c.trace.in_(named))))
@@ -68,12 +58,7 @@ def keep_quotes(ctx: Context, conn: Connection, *where: ColumnElement[bool]) -> 
             continue  # or a fault that goes on would have more kept for ever
         for quote in (each for each in row.body["quotes"] if each["trace_id"]):
             if run := storage.find(ctx, conn, quote["trace_id"]):
-                edge = schema.provenance.c
-                users = select(edge.source).where(
-                    edge.kind == "traces", edge.record == run.row, edge.source_kind == "user"
-                )
-                sources: list[provenance.Source] = [("user", each) for each in conn.scalars(users)]
-                ctx.add(conn, kept_quotes, sources, question=row.name, body=quote)
+                ctx.add(conn, kept_quotes, provenance.of_run(conn, run.row), question=row.name, body=quote)
 
 
 def kept(ctx: Context, conn: Connection, question: str | None) -> list[Quote]:

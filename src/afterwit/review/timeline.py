@@ -3,9 +3,9 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
+from afterwit.cached import cached_property
 from afterwit.judge import pairs
 from afterwit.judge.model import Judge
 from afterwit.judge.references import spaced

@@ -23,11 +23,11 @@ def say(kind: str, part: str, language: Language, /, **values: object) -> str:
     return phrase(_FILE, kind, part, language, **values)
 
 
-def note(kind: str, language: Language, /, topic: str = "…", **values: object) -> str:
+def note(kind: str, language: Language, /, **values: object) -> str:
     """A fault that a fact would mend has no note of its own, and gets one that says to admit the gap."""
     if "note" in phrases(_FILE)[kind]:
         return say(kind, "note", language, **values)
-    return say("question", "admit", language, topic=topic)
+    return say("question", "admit", language)
 
 
 def count(number: int, thing: str, language: Language) -> str:

@@ -26,9 +26,8 @@ class Keys(Result):
 
 
 @routes.post("/v1/default/keys", status_code=201)
-def create_key(request: Request, response: Response, body: Wanted) -> Key:
+def create_key(request: Request, body: Wanted) -> Key:
     """Its `secret` is in this reply alone. With no `banks` it is for all, and `team-*` is a prefix."""
-    response.headers["Cache-Control"] = "no-store"
     return wit_of(request).create_key(**body.model_dump())
 
 

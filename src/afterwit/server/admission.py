@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from afterwit import limits
+from afterwit import limits, pace
 from afterwit.aio import in_thread
 from afterwit.engine import Engine
 from afterwit.errors import TooLarge, Unavailable
@@ -26,6 +26,7 @@ _PATIENT = re.compile(
 _FILES = re.compile(
     r"/(?:review|eval|gate/trial|traces/upload|cases/upload|v1/default/import)"
 )  # whose readers judge them
+_AWAITED = ("/guidance", "/python/guidance", "/dify/retrieval")  # by an app, as the gate is
 _PLACES, _PLACES_OF_A_BANK, _PLACES_BESIDE_THE_GATE = 16, 8, 2
 _WAIT_SECONDS, _SILENT_SECONDS = 10, 60
 _BODIES = 16  # of the largest size, that may be held at once
@@ -49,6 +50,9 @@ class Admission:
             return await self._app(scope, receive, send)
         bank, rest = access.bank_of(scope["path"])
         is_gate = rest in ("/gate", "/python/gate", "/dify/extension")
+        is_awaited = is_gate or rest in _AWAITED
+        if is_awaited:
+            pace.expect()
         # A quarter is kept for the gate, and no bank has more than half.
         if self._gates.total() + self._others.total() >= self._most * (1 if is_gate else 0.75):
             return await refusal(self._busy())(scope, receive, send)
@@ -62,7 +66,7 @@ class Admission:
                 await self._read(scope, receive, held, bank, is_gate)
                 if not _FILES.fullmatch(rest) and held[0].lstrip()[:1] in (b"{", b"["):
                     await _check_nesting(held[0])
-                placed = not is_gate and not _PATIENT.fullmatch(rest) and await self._place(bank)
+                placed = not is_awaited and not _PATIENT.fullmatch(rest) and await self._place(bank)
             except ClientDisconnect:
                 return None
             except (TooLarge, Unavailable) as error:

@@ -125,11 +125,13 @@ def create(wit: Afterwit) -> FastAPI:
     @app.get("/health/ready", tags=["upkeep"])
     @app.get("/health", tags=["upkeep"])
     def health() -> JSONResponse:
-        """200 when the database answers. It needs no key."""
+        """200 when the database answers, and its disk is not full. It needs no key."""
         try:
             wit._engine.db.bank_id("", create=False)
         except Unavailable:
-            return JSONResponse({"status": "unhealthy"}, 503)
+            return JSONResponse({"status": "unhealthy", "reason": "The database does not answer."}, 503)
+        if not wit._engine.db.has_room():
+            return JSONResponse({"status": "unhealthy", "reason": "The database's disk is full."}, 503)
         return JSONResponse({"status": "healthy"})
 
     @app.get("/docs", include_in_schema=False)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
+from afterwit import pace
 from afterwit.aio import in_thread, soon
 from afterwit.bank import Afterwit
 from afterwit.errors import Forbidden, InvalidInput, NotFound
@@ -33,8 +34,9 @@ def _retrieved(wit: Afterwit, raw: bytes) -> dict[str, Any]:
     if not (bank := wit.bank(asked.knowledge_id))._exists():
         raise NotFound(f"There is no bank {bank.name!r}. The External Knowledge ID is a bank's name.")
     ctx = bank._context()
-    soon(ctx.heard, "dify_retrieval")  # a read must not wait its turn to write
-    return {"records": [each.model_dump() for each in knowledge.retrieve(ctx, asked)]}
+    ctx.heard("dify_retrieval")
+    with pace.awaited():
+        return {"records": [each.model_dump() for each in knowledge.retrieve(ctx, asked)]}
 
 
 @root_routes.post("/dify//retrieval", include_in_schema=False)  # from an address that was typed with a slash

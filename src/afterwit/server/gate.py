@@ -29,6 +29,7 @@ async def gate(request: Request, bank: AnyBank, body: Sent) -> GateResult:
     # In threads apart from other routes', so that their load cannot make it miss its deadline.
     result = await AsyncBank(bank).gate(**body.model_dump(include=set(Draft.model_fields)))
     request.app.state.metrics.gate.labels(result.status).inc()
+    request.app.state.metrics.overloaded.inc(result.overloaded)
     if body.model_extra:  # not refused, since the gate fails open
         said = f"These fields are unknown, and were not read: {shorten(', '.join(body.model_extra), 200)}."
         return result.having(notice=" ".join(filter(None, [result.notice, said])))

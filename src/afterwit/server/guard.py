@@ -98,7 +98,7 @@ class Guard:
         then, left = self._shares.get(row.name, (0, 0))
         if then != minute or not left:
             spent = row.minute == minute and row.used >= row.per_minute
-            left = 1  # a database that cannot be written to is no reason to refuse a gate call
+            left = keys.share_of(row)  # a database that is busy or full is no reason to hold up a gate call
             with suppress(Unavailable):
                 left = 0 if spent else keys.take(db, row, minute)
         self._shares[row.name] = minute, max(0, left - 1)

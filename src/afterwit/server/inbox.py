@@ -43,7 +43,7 @@ def inbox(bank: KnownBank, asked: Annotated[Listing, query(Listing)]) -> Inbox:
 @routes.post("/inbox/{question_id:name}/answer")
 def answer(bank: KnownBank, question_id: str, body: Choice) -> Answer:
     """Answer with an option's key, and with `text` if it is the manual one. 409 if it was answered otherwise."""
-    return bank.answer(question_id, body.text, option=body.option, by=body.by)
+    return bank.answer(question_id, body.text, option=body.option, by=body.by, topic=body.topic)
 
 
 @routes.delete("/inbox/{question_id:name}/answer")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -41,6 +41,12 @@ class _Stored(Collector):
         with suppress(Unavailable):
             found = stats.overall(self._db)
         yield GaugeMetricFamily("afterwit_database_up", "Whether the database answers.", bool(found))
+        has_room = bool(found) and self._db.has_room()
+        yield GaugeMetricFamily("afterwit_database_has_room", "0 while its disk is full.", has_room)
+        yield GaugeMetricFamily(
+            "afterwit_deferred_notes", "Notes of calls that wait to be written.", len(self._db.deferred)
+        )
+        yield CounterMetricFamily("afterwit_dropped_notes", "Those that never were.", self._db.deferred.dropped)
         for name, value in found.items():
             gauge = GaugeMetricFamily(f"afterwit_{name}", _GAUGES[name], labels=["status"] if name == "jobs" else [])
             for label, each in value.items() if name == "jobs" else [(None, value)]:
@@ -56,6 +62,7 @@ class Metrics:
         self.seconds = Histogram("request_seconds", "How long requests take.", ["route"], **own)
         self.under_way = Gauge("requests_under_way", "Requests that have not ended.", **own)
         self.gate = Counter("gate_results", "Calls to the gate's route, by what came of them.", ["status"], **own)
+        self.overloaded = Counter("gate_overloaded", "Those of them that got only the cheap checks.", **own)
         ProcessCollector(registry=self.registry)
         self.registry.register(_Stored(db))
 
@@ -76,8 +83,10 @@ class Observer:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, headers = message["status"], list(message.get("headers", []))
-                if all(each.lower() != b"x-request-id" for each, _ in headers):  # the proxy passes on its upstream's
-                    headers.append((b"x-request-id", name.encode()))
+                # The proxy passes on its upstream's id. Any reply but an asset may hold users' words.
+                given = {each.lower() for each, _ in headers}
+                defaults = {b"x-request-id": name.encode(), b"cache-control": b"no-store"}
+                headers += [each for each in defaults.items() if each[0] not in given]
                 message = {**message, "headers": headers}
             await send(message)
 

@@ -5,15 +5,15 @@ import json
 import logging
 import re
 import time
-from collections.abc import AsyncIterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx2
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.background import BackgroundTask
+from starlette.types import Receive, Scope, Send
 
 from afterwit.aio import in_thread, soon
 from afterwit.bank import Bank
@@ -27,9 +27,11 @@ from afterwit.settings import Settings
 from afterwit.text.unicode import clean
 
 log = logging.getLogger("afterwit")
+T = TypeVar("T")
 routes = router("proxy", uploads=True)
 
 _GUIDANCE_SECONDS, _KEEP_ALIVE_SECONDS = 3, 10
+_LEFT = "The client went away before the reply was whole."
 _SENT_ON = re.compile(r"openai-(?:beta|organization|project)|idempotency-key|user-agent|http-referer|x-title")
 _SENT_BACK = re.compile(r"content-type|retry-after(?:-ms)?|x-request-id|x-should-retry|x-ratelimit-.+|openai-.+")
 _BODY = {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}}
@@ -139,7 +141,31 @@ def _turn(bank: Bank, raw: bytes) -> Turn:
 
 async def _chat(request: Request, bank: Bank) -> Response:
     turn = _turn(bank, await request.body())
-    body = turn.request
+    if response := await _unless_gone(request.receive, _answer(request, bank, turn)):
+        return response
+    soon(turn.record, Reply(), {}, _LEFT)
+    return Response(status_code=499)
+
+
+async def _unless_gone(receive: Receive, work: Coroutine[Any, Any, T]) -> T | None:
+    """None if the client goes first. The work is then cancelled, and its call upstream with it."""
+
+    async def gone() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    working, leaving = asyncio.create_task(work), asyncio.create_task(gone())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        return working.result() if working.done() else None
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.wait([working, leaving])
+
+
+async def _answer(request: Request, bank: Bank, turn: Turn) -> Response:
+    body = turn.unguided
     if turn.is_chat:
         try:
             body = await asyncio.wait_for(in_thread(turn.guided), _GUIDANCE_SECONDS)
@@ -148,8 +174,8 @@ async def _chat(request: Request, bank: Bank) -> Response:
             log.warning("The proxy went on without guidance, which took over %s seconds.", _GUIDANCE_SECONDS)
     reply = await _send(request, bank, "/chat/completions", body)
     if reply.is_success and "text/event-stream" in reply.headers.get("content-type", ""):
-        headers = _headers(reply, turn) | {"cache-control": "no-cache", "x-accel-buffering": "no"}
-        return StreamingResponse(_streamed(turn, reply), headers=headers)
+        headers = _headers(reply, turn) | {"cache-control": "no-cache, no-store", "x-accel-buffering": "no"}
+        return _Stream(turn, reply, headers)
     content, gathered = await _whole(reply, bank._engine.settings), Gathered()
     try:
         data = json.loads(content) if reply.is_success else None
@@ -157,6 +183,7 @@ async def _chat(request: Request, bank: Bank) -> Response:
         data = None
     if not isinstance(data, dict):
         return Response(content, reply.status_code, _headers(reply))
+    events.untagged(turn, data, "message")
     gathered.add(data, "message")
     answers = _answers(gathered, await _gated(turn, gathered))
     for choice in events.choices(data):
@@ -169,8 +196,7 @@ async def _chat(request: Request, bank: Bank) -> Response:
 
 async def _gated(turn: Turn, gathered: Gathered) -> dict[str, GateResult | None]:
     """The first choice goes last, so that it is the one on record."""
-    with suppress(TimeoutError):
-        await asyncio.wait_for(in_thread(turn.note_guidance), _GUIDANCE_SECONDS)
+    await in_thread(turn.note_guidance)
     return {
         index: await in_thread(turn.gate, gathered.replies[index]) for index in sorted(gathered.replies, reverse=True)
     }
@@ -192,11 +218,28 @@ def _verdict(turn: Turn) -> dict[str, Any]:
     return {"afterwit": told | {"trace_id": turn.trace_id, "route": turn.route}}
 
 
-async def _streamed(turn: Turn, reply: httpx2.Response) -> AsyncIterator[bytes]:
-    gathered, held, alive = Gathered(), list[Event](), time.monotonic()
-    try:
+class _Stream(StreamingResponse):
+    """However it ends, the call upstream is closed at once, and the run goes on record as what it was."""
+
+    def __init__(self, turn: Turn, reply: httpx2.Response, headers: dict[str, str]) -> None:
+        self._turn, self._reply, self._gathered, self._is_sent = turn, reply, Gathered(), False
+        super().__init__(self._events(), headers=headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            async for event in events.split(reply.aiter_bytes()):
+            await _unless_gone(receive, self.stream_response(send))
+        finally:
+            gathered = self._gathered
+            error = gathered.error or (None if self._is_sent else _LEFT)
+            soon(self._turn.record, gathered.first if gathered.first.finish else Reply(), gathered.about, error)
+            await asyncio.shield(self._reply.aclose())
+
+    async def _events(self) -> AsyncIterator[bytes]:
+        turn, gathered, held, alive = self._turn, self._gathered, list[Event](), time.monotonic()
+        broke = "it never said that it had finished"
+        try:
+            async for event in events.split(self._reply.aiter_bytes()):
+                event = Event.of(event.data) if events.untagged(turn, event.data) else event
                 gathered.add(event.data)
                 if turn.stream == "live" and not event.ends and (event.choices or not held):
                     yield event.raw
@@ -207,14 +250,15 @@ async def _streamed(turn: Turn, reply: httpx2.Response) -> AsyncIterator[bytes]:
                     alive = time.monotonic()
                     yield said.raw if said else b": checking\n\n"
         except httpx2.HTTPError as error:
-            gathered.error = f"The model's server broke off ({type(error).__name__})."
+            broke = type(error).__name__
+        if not gathered.error and not any(each.ends for each in held):
+            gathered.error = f"The model's server broke off ({broke})."
+            held = [each for each in held if each.data]  # without half an event, which no client could read
             held.append(Event.of({"error": {"message": gathered.error, "type": "afterwit_error"}}))
-        results = await _gated(turn, gathered)
-        for event in _ending(turn, gathered, results, held):
+        for event in _ending(turn, gathered, await _gated(turn, gathered), held):
+            self._is_sent |= event.ends  # after which a client may well hang up
             yield event.raw
-    finally:  # also when the caller has gone
-        soon(turn.record, gathered.first if gathered.first.finish else Reply(), gathered.about, gathered.error)
-        await asyncio.shield(reply.aclose())
+        self._is_sent = True
 
 
 def _ending(turn: Turn, gathered: Gathered, results: dict[str, GateResult | None], held: list[Event]) -> list[Event]:

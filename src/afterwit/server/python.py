@@ -27,8 +27,10 @@ def _call(wit: Afterwit, bank: str, name: str, raw: bytes) -> str:
         raise InvalidInput(f"The arguments of {name} are wrong: {error}") from None
     try:
         return json.dumps({"result": calls.packed(method(**arguments))})
-    except (TypeError, AttributeError) as error:  # Python's own complaint about a value of the wrong type
-        raise InvalidInput(f"An argument of {name} has the wrong type: {error}") from None
+    except (TypeError, AttributeError):  # ours, unless an argument is not of its type
+        if wrong := calls.mistyped(method, arguments):
+            raise InvalidInput(f"The argument {wrong} of {name} has the wrong type.") from None
+        raise
 
 
 @routes.post("/python/{method}", response_class=Response, openapi_extra=_BODY)

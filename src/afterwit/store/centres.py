@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from sqlalchemy import Connection, func, select
 
+from afterwit import pace
 from afterwit.store.database import Database
 from afterwit.store.index import Floats
 from afterwit.store.schema import clusters
@@ -92,5 +93,6 @@ class Centres:
 
 def current(db: Database, conn: Connection, bank: int, model: str | None) -> Centres:
     held: Centres = db.cache.setdefault(("centres", bank, model), Centres(bank, model))
-    held.sync(conn)
+    with pace.unbroken():
+        held.sync(conn)
     return held

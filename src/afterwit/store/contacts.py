@@ -26,8 +26,7 @@ def note(db: Database, bank: int, way: Way, conn: Connection | None = None) -> N
     if conn:
         conn.execute(change)
         return
-    with db.write(bank) as conn:
-        conn.execute(change)
+    db.deferred.add(bank, lambda conn: conn.execute(change), wait=False)
 
 
 def latest(conn: Connection, bank: int) -> dict[str, datetime]:

@@ -2,10 +2,12 @@
 
 import json
 import secrets
+import shutil
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -30,9 +32,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
+from afterwit import pace
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.store import clock, migrations
-from afterwit.store.schema import banks
+from afterwit.store.deferred import Deferred
+from afterwit.store.schema import banks, quirks
 from afterwit.text.unicode import shorten
 
 _OPTIONS: dict[str, Any] = {
@@ -42,6 +46,9 @@ _OPTIONS: dict[str, Any] = {
 }
 _BANK = select(banks).where(banks.c.name == bindparam("name"))
 _LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks
+_WAIT, _CLOSING = 30.0, 10.0  # seconds: for another writer, and for deferred writes
+MOMENT = 0.02  # what a call that an app waits on can spare for one
+_TRIAL = 2**18  # bytes
 
 
 class Database:
@@ -49,14 +56,17 @@ class Database:
 
     def __init__(self, location: str) -> None:
         self.engine = _engine(location)
+        event.listen(self.engine, "before_cursor_execute", lambda *_: pace.give_way())
         self.postgres = self.engine.dialect.name == "postgresql"
         url = self.engine.url.set(drivername="postgresql", query={})
         self.name = url.render_as_string(hide_password=True) if self.postgres else str(url.database)
         self.written = threading.Event()  # lets this process's worker start a job without polling
         self.cache: dict[Any, Any] = {}
         self._skew = timedelta()
+        self.deferred = Deferred(self.write)
+        self._is_full = self._is_closed = False
         # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and retries.
-        self._writer: AbstractContextManager[Any] = nullcontext() if self.postgres else threading.Lock()
+        self._writer: Any = threading.Lock()
         self._turns: WeakValueDictionary[int, threading.Semaphore] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
         try:
@@ -72,7 +82,7 @@ class Database:
                 skew = conn.execute(select(func.clock_timestamp())).scalar_one() - datetime.now().astimezone()
                 self._skew = skew if abs(skew) > timedelta(seconds=1) else timedelta()
         if not current:
-            with self.write() as conn:
+            with self.write(wait=3600) as conn:  # another node may be at it
                 migrations.upgrade(conn)
         if not self.postgres:
             self._use_wal()
@@ -81,9 +91,10 @@ class Database:
         # SQLite does not wait for this lock, and processes that start together all want it.
         for _ in range(100):
             with suppress(Unavailable):
-                return self.maintain("PRAGMA journal_mode=WAL")
+                self.maintain("PRAGMA journal_mode=WAL")
+                return
             time.sleep(0.05)
-        return self.maintain("PRAGMA journal_mode=WAL")
+        self.maintain("PRAGMA journal_mode=WAL")
 
     def now(self) -> datetime:
         """The time by the database's clock, on which every node agrees."""
@@ -101,27 +112,38 @@ class Database:
             return conn.execute(query, values).first()
 
     @contextmanager
-    def write(self, bank: int | None = 0) -> Iterator[Connection]:
+    def write(self, bank: int | None = 0, wait: float | None = None) -> Iterator[Connection]:
         """A transaction that no other writer to `bank` overlaps, on either database.
 
         Bank 0 stands for what belongs to no bank. None takes no turn, for a single statement.
+        `wait` is for this process's writers and other processes' together.
         """
-        with self._turn(bank), self._connect() as conn:
-            conn.exec_driver_sql("BEGIN" if self.postgres else "BEGIN IMMEDIATE")
-            if self.postgres and bank is not None:
-                conn.execute(select(func.pg_advisory_xact_lock(_LOCKS, bank)))
+        pace.give_way()
+        with self._turn(bank, _WAIT if wait is None else wait) as left, pace.holding(), self._connect() as conn:
+            if self.postgres:
+                _begin_on_postgres(conn, bank, left)
+            else:
+                with _patience(conn, left):
+                    conn.exec_driver_sql("BEGIN IMMEDIATE")
             conn.info["wake"] = False
             yield conn
             conn.commit()
             if conn.info["wake"]:
                 self.written.set()
 
-    def _turn(self, bank: int | None) -> AbstractContextManager[Any]:
-        """A busy bank's writers wait here, and not each on a connection that another bank needs."""
-        if not self.postgres or bank is None:
-            return self._writer
-        with self._turns_lock:
-            return self._turns.setdefault(bank, threading.Semaphore())
+    @contextmanager
+    def _turn(self, bank: int | None, wait: float) -> Iterator[float]:
+        """A busy bank's writers wait here, and not each on a connection that another bank needs. Gives what is left."""
+        deadline, turn = time.monotonic() + wait, self._writer
+        if self.postgres:
+            with self._turns_lock:
+                turn = threading.Semaphore() if bank is None else self._turns.setdefault(bank, threading.Semaphore())
+        if not turn.acquire(timeout=wait):
+            raise Unavailable(f"The database {self.name} cannot be used: database is locked")
+        try:
+            yield max(0, deadline - time.monotonic())
+        finally:
+            turn.release()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -133,35 +155,63 @@ class Database:
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
+        if self._is_closed:
+            raise Unavailable("This Afterwit has been closed.")
         try:
             with self.engine.connect() as conn:
                 yield conn
         except (exc.IntegrityError, exc.DataError):
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            cause = shorten(str(getattr(error, "orig", error)), 300)
-            raise Unavailable(f"The database {self.name} cannot be used: {cause}") from error
+            cause = getattr(error, "orig", error)
+            self._is_full |= _is_for_room(cause)
+            raise Unavailable(f"The database {self.name} cannot be used: {shorten(str(cause), 300)}") from error
 
-    def maintain(self, *statements: str) -> None:
-        """Run SQLite statements that cannot be in a transaction."""
-        with self._writer, self._connect() as conn:
-            for statement in statements:
-                conn.exec_driver_sql(statement).close()
+    def maintain(self, statement: str, wait: float | None = None) -> Any:
+        """Run a SQLite statement that cannot be in a transaction, and give its first row."""
+        with self._turn(None, _WAIT) as left, self._connect() as conn, _patience(conn, left if wait is None else wait):
+            result = conn.exec_driver_sql(statement)
+            return result.first() if result.returns_rows else None
 
-    def purge(self) -> None:
-        """Clear what deleted rows left in a SQLite file and its log."""
-        if not self.postgres:
-            self.maintain("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
+    def purge(self) -> bool:
+        """Clear what deleted rows left in a SQLite file and its log. False while a reader still needs the log."""
+        if self.postgres:
+            return True
+        if not self._clear_log():  # or each try would add a copy of the file to it
+            return False
+        self.maintain("VACUUM")
+        return self._clear_log()
+
+    def _clear_log(self) -> bool:
+        """In short tries, since each keeps writers out."""
+        for _ in range(10):
+            if not self.maintain("PRAGMA wal_checkpoint(TRUNCATE)", wait=0.2)[0]:
+                return True
+            time.sleep(0.05)
+        return False
+
+    def has_room(self) -> bool:
+        """False from a write that failed for a full disk, until a trial one succeeds."""
+        if not self.postgres and shutil.disk_usage(Path(self.name).parent).free < _TRIAL:
+            return False
+        if self._is_full:
+            with suppress(Unavailable):
+                trial = self.insert(quirks).values(endpoint="", quirks=secrets.token_hex(_TRIAL // 2))
+                for statement in (trial.on_conflict_do_nothing(), delete(quirks).where(quirks.c.endpoint == "")):
+                    with self.write(None, wait=0.2) as conn:
+                        conn.execute(statement)
+                self._is_full = False
+        return not self._is_full
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that can say what to do on a conflict."""
         return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
-    def bank(self, name: str, *, create: bool) -> Row[*tuple[Any, ...]] | None:
+    def bank(self, name: str, *, create: bool, wait: float | None = None) -> Row[*tuple[Any, ...]] | None:
         found: Row[*tuple[Any, ...]] | None = self.one(_BANK, {"name": name})
         if found is None and create:
             new = {"config": {}, "salt": secrets.token_hex(16), "version": 0, "removals": 0, "created_at": self.now()}
-            with self.write() as conn:
+            with self.write(wait=wait) as conn:
                 conn.execute(self.insert(banks).values(name=name, **new).on_conflict_do_nothing())
                 found = conn.execute(_BANK, {"name": name}).first()
         return found
@@ -179,7 +229,6 @@ class Database:
             conn.execute(delete(banks).where(banks.c.id == bank))
             also(conn)
         self.cache.get("index", {}).pop(bank, None)
-        self.purge()
 
     def check_writable(self) -> None:
         with self.write() as conn:
@@ -190,7 +239,35 @@ class Database:
             return list(conn.scalars(select(banks.c.name).order_by(banks.c.id)))
 
     def close(self) -> None:
+        self.deferred.close(_CLOSING)
+        self._is_closed = True
         self.engine.dispose()
+
+
+def _is_for_room(error: Any) -> bool:
+    """A quota, or a limit on a file's size, shows as a failed write."""
+    on_sqlite = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+    return getattr(error, "sqlite_errorcode", None) in on_sqlite or getattr(error, "sqlstate", None) == "53100"
+
+
+@contextmanager
+def _patience(conn: Connection, seconds: float) -> Iterator[None]:
+    """How long SQLite waits for other processes."""
+    driver: Any = conn.connection.driver_connection
+    driver.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.Error):  # the connection may have been lost
+            driver.execute(f"PRAGMA busy_timeout = {_WAIT * 1000:.0f}")
+
+
+def _begin_on_postgres(conn: Connection, bank: int | None, seconds: float) -> None:
+    """In one round trip."""
+    statements = ["BEGIN", f"SET LOCAL lock_timeout = {1 + seconds * 1000:.0f}"]
+    if bank is not None:
+        statements += [f"SELECT pg_advisory_xact_lock({_LOCKS}, {bank:d})", "SET LOCAL lock_timeout = DEFAULT"]
+    conn.exec_driver_sql("; ".join(statements))
 
 
 def _engine(location: str) -> Engine:
@@ -213,7 +290,7 @@ def _engine(location: str) -> Engine:
     except OSError as error:
         raise Unavailable(f"Cannot make the database's folder {path.parent}: {error.strerror}") from None
     # The driver is told to begin no transactions, so that `read` and `write` choose the kind.
-    driver = {"timeout": 30, "isolation_level": None}
+    driver = {"timeout": _WAIT, "isolation_level": None}
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=driver, max_overflow=-1, **_OPTIONS)
 
     @event.listens_for(engine, "connect")

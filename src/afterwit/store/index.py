@@ -6,13 +6,14 @@ The database holds the truth. Each use compares the bank's version, and reads on
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Text, bindparam, cast, func, select
 
+from afterwit import pace
+from afterwit.cached import cached_property
 from afterwit.errors import NotFound
 from afterwit.store.database import Database
 from afterwit.store.postings import numbers
@@ -144,7 +145,7 @@ def current(db: Database, bank: int, model: str | None = None) -> Snapshot:
     state = db.one(_STATE, {"bank": bank})
     if state and state.version == known.version and model in (None, known.model):
         return known
-    with copy.lock, db.read() as conn:
+    with pace.unbroken(), copy.lock, db.read() as conn:
         if not (state := conn.execute(_STATE, {"bank": bank}).first()):
             raise NotFound("The bank has been deleted.")
         old, model = copy.snapshot, model or copy.snapshot.model

@@ -16,7 +16,7 @@ from afterwit.store.database import Database
 from afterwit.store.schema import jobs
 
 LEASE = timedelta(seconds=30)
-MOST_FAULTS = 5
+MOST_FAULTS, MOST_LAPSES = 5, 20
 OPEN = ("pending", "running")
 _LONGEST_BACK_OFF = 900
 _HISTORY = timedelta(days=7)
@@ -123,6 +123,7 @@ class Job:
     payload: dict[str, Any]
     attempts: int
     faults: int
+    lapses: int = 0
     finished: bool = False
 
     @property
@@ -161,7 +162,8 @@ class Job:
         with self.db.write(self.bank) as conn:
             yield conn
             before = conn.scalar(select(jobs.c.counts).where(jobs.c.id == self.id)) or {}
-            if not self._set(conn, counts=before | {name: before.get(name, 0) + n for name, n in counts.items()}):
+            total = before | {name: before.get(name, 0) + n for name, n in counts.items()}
+            if not self._set(conn, counts=total, lapses=0):
                 raise LeaseLost
 
     def release(self) -> None:
@@ -197,7 +199,7 @@ _TAKE = (
     .values(
         status="running",
         attempts=jobs.c.attempts + 1,
-        faults=jobs.c.faults + case((jobs.c.status == "running", 1), else_=0),
+        lapses=jobs.c.lapses + case((jobs.c.status == "running", 1), else_=0),
         run_at=bindparam("lease"),
     )
     .returning(jobs)
@@ -222,7 +224,7 @@ def claim(
         with db.write(None) as conn:
             row = conn.execute(_TAKE, values | {"lease": now + LEASE}).first()
         if row:
-            return Job(db, row.id, row.bank, row.kind, row.payload, row.attempts, row.faults)
+            return Job(db, row.id, row.bank, row.kind, row.payload, row.attempts, row.faults, row.lapses)
     return None
 
 

@@ -6,14 +6,14 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
 from afterwit.errors import Forbidden, InvalidInput, NotFound
 from afterwit.records import Input, Name, Result
-from afterwit.store.database import Database
+from afterwit.store.database import MOMENT, Database
 from afterwit.store.schema import banks, keys
 
 Role = Literal["app", "reviewer", "admin"]
@@ -30,6 +30,16 @@ class Caller:
     role: Role = "admin"
     banks: tuple[str, ...] | None = None
     over_http: bool = False
+    reads_runs: bool = True
+
+    @property
+    def in_job(self) -> dict[str, Any]:
+        """For the payload of a job that writes in this caller's name, and so may do no more than they."""
+        return {"by": [self.name, self.role]}
+
+    @classmethod
+    def of_job(cls, payload: dict[str, Any]) -> "Caller":
+        return cls(*payload["by"]) if "by" in payload else WORKER
 
     def sees(self, bank: str) -> bool:
         return self.banks is None or any(
@@ -62,6 +72,15 @@ class Wanted(Input):
     role: Role = "app"
     banks: list[Annotated[Name, AfterValidator(_scope)]] | None = Field(None, min_length=1, max_length=1000)
     per_minute: int = Field(60_000, ge=1, le=10**9)
+    read_runs: bool = True
+
+    @model_validator(mode="after")
+    def _only_an_app(self) -> Self:
+        if not self.read_runs and self.role != "app":
+            raise ValueError(
+                f"only an app's key can be unable to read runs, since a {self.role}'s work is to read them"
+            )
+        return self
 
 
 class Key(Result):
@@ -75,6 +94,7 @@ class Key(Result):
     created_at: datetime
     revoked_at: datetime | None
     secret: str | None = Field(None, repr=False)
+    read_runs: bool = True
 
 
 def _digest(secret: bytes) -> str:
@@ -121,13 +141,17 @@ def opens(row: Any, secret: bytes) -> bool:
 
 
 def caller(row: Any) -> Caller:
-    return Caller(f"{row.label} ({row.name})", row.role, row.banks and tuple(row.banks), over_http=True)
+    return Caller(f"{row.label} ({row.name})", row.role, row.banks and tuple(row.banks), True, row.read_runs)
+
+
+def share_of(row: Any) -> int:
+    return int(max(1, row.per_minute // 100))
 
 
 def take(db: Database, row: Any, minute: int) -> int:
     """A share of this minute's requests for one node, so that few of them write and together they keep the limit."""
-    share, used = max(1, row.per_minute // 100), case((keys.c.minute == minute, keys.c.used), else_=0)
+    share, used = share_of(row), case((keys.c.minute == minute, keys.c.used), else_=0)
     taken = update(keys).where(keys.c.name == row.name, keys.c.minute <= minute, used < row.per_minute)
-    with db.write(None) as conn:
+    with db.write(None, wait=MOMENT) as conn:
         after = conn.scalar(taken.values(minute=minute, used=used + share).returning(keys.c.used))
     return 0 if after is None else int(min(share, row.per_minute - after + share))

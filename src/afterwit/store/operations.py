@@ -65,7 +65,7 @@ def cancel(db: Database, bank: int, name: str) -> Operation:
 
 
 def retry(db: Database, bank: int, name: str) -> Operation:
-    fresh = {"status": "pending", "faults": 0, "run_at": db.now(), "finished_at": None}
+    fresh = {"status": "pending", "faults": 0, "lapses": 0, "run_at": db.now(), "finished_at": None}
     return _move(db, bank, name, ("pending", "failed", "cancelled"), **fresh)
 
 

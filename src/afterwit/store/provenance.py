@@ -9,18 +9,20 @@ Either way the loss passes on to whatever came from that record.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, null, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, null, or_, select, update
 
 from afterwit.store import jobs, postings
 from afterwit.store.database import Database
-from afterwit.store.schema import facts, metadata, provenance
+from afterwit.store.schema import aliases, facts, metadata, provenance, traces
 
 T = TypeVar("T")
-# A table and a row's number, or "user" and that user's id.
+# A table and a row's number, or one of `NAMED` and an id.
 Source = tuple[Table | str, int | str]
+# What cites a run by its id outlives that run's expiry, but not its erasure, and may be there before the run is.
+NAMED = USER, RUN = "user", "run"
 
 
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -44,9 +46,25 @@ def note(db: Database, conn: Connection, bank: int, table: Table, edges: Iterabl
         conn.execute(db.insert(provenance).on_conflict_do_nothing(), rows)
 
 
-def forget_sources(conn: Connection, table: Table, record: int) -> None:
-    """For a record that is about to be written anew, from other sources."""
-    conn.execute(delete(provenance).where(provenance.c.kind == table.name, provenance.c.record == record))
+def forget_sources(conn: Connection, table: Table, record: int, *only: Source) -> None:
+    """For a record that is about to be written anew, from other sources, or without these."""
+    own = delete(provenance).where(provenance.c.kind == table.name, provenance.c.record == record)
+    these = [(provenance.c.source_kind == str(kind)) & (provenance.c.source == str(source)) for kind, source in only]
+    conn.execute(own.where(or_(*these)) if only else own)
+
+
+def made_from(conn: Connection, bank: int, table: Table, kind: Table | str, ids: Sequence[Any]) -> list[int]:
+    """The rows of `table` that cite one of these directly."""
+    return sorted(_dependents(conn, bank, str(kind), ids).get(table.name, ()))
+
+
+def of_run(conn: Connection, trace: int) -> list[Source]:
+    """The sources for a run's words that are to be kept once the run has expired."""
+    own = (provenance.c.kind == traces.name, provenance.c.record == trace, provenance.c.source_kind == USER)
+    users = conn.scalars(select(provenance.c.source).where(*own)).all()
+    return [(RUN, conn.execute(select(traces.c.name).where(traces.c.id == trace)).scalar_one())] + [
+        (USER, each) for each in users
+    ]
 
 
 def move(db: Database, conn: Connection, bank: int, table: Table, old: int, new: int) -> None:
@@ -66,42 +84,65 @@ def remove(
 
     With `keep` the records themselves stay, as when they have been changed.
     """
-    reached = _reached(conn, bank, kind, ids)
+    return _remove(db, conn, bank, kind, () if keep else ids, _reached(conn, bank, kind, ids))
+
+
+def _remove(
+    db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any], reached: dict[str, set[int]]
+) -> Counter[str]:
     removed: Counter[str] = Counter()
     # Children first, so that each row is counted before a foreign key can cascade to it.
     for table in reversed(metadata.sorted_tables):
         removed[table.name] += _lose_source(db, conn, bank, table, sorted(reached.get(table.name, ())))
-        if table.name == str(kind) and not keep:
+        if table.name == str(kind):
             removed[table.name] += _delete(conn, bank, table, ids)
     return +removed
 
 
 def erase(db: Database, conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> Counter[str]:
     """`remove`, and then clear the bytes from the file."""
-    removed = remove(db, conn, bank, kind, ids)
+    removed = _remove(db, conn, bank, kind, ids, _reached(conn, bank, kind, ids, erasing=True))
     if removed and not db.postgres:
         jobs.enqueue(db, conn, bank, "purge", delay=5)
     return removed
 
 
-def would_lose(conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> Counter[Table]:
-    """How many rows of each table `remove` would delete, or empty of their quotes."""
-    reached = _reached(conn, bank, kind, ids)
-    if isinstance(kind, Table):
-        reached.setdefault(kind.name, set()).update(ids)
-    found: Counter[Table] = Counter()
+def would_lose(
+    conn: Connection, bank: int, sources: Mapping[Table | str, Sequence[Any]], spared: Collection[int]
+) -> dict[Table, list[int]]:
+    """The rows that `erase` would delete, or empty of their quotes, but for the `spared` documents."""
+    reached: dict[str, set[int]] = {"documents": set(spared)}
+    for kind, ids in sources.items():
+        _reached(conn, bank, kind, ids, erasing=True, reached=reached)
+        if isinstance(kind, Table):
+            reached.setdefault(kind.name, set()).update(ids)
+    reached["documents"] -= set(spared)
+    found: dict[Table, list[int]] = {}
     for name, records in reached.items():
         table = metadata.tables[name]
         for some in chunks(sorted(records)):
-            found[table] += conn.execute(select(func.count()).where(table.c.id.in_(some))).scalar_one()
-    return +found
+            if there := conn.scalars(select(table.c.id).where(table.c.id.in_(some))).all():
+                found.setdefault(table, []).extend(there)
+    return found
 
 
-def _reached(conn: Connection, bank: int, kind: Table | str, ids: Sequence[Any]) -> dict[str, set[int]]:
-    reached: dict[str, set[int]] = {}
+def _reached(
+    conn: Connection,
+    bank: int,
+    kind: Table | str,
+    ids: Sequence[Any],
+    *,
+    erasing: bool = False,
+    reached: dict[str, set[int]] | None = None,
+) -> dict[str, set[int]]:
+    """The walk does not go on from what has been `reached` already."""
+    reached = reached or {}
     lost = [(str(kind), ids)]
     while lost:
-        for name, records in _dependents(conn, bank, *lost.pop()).items():
+        source, gone = lost.pop()
+        for some in chunks(gone) if erasing and source == traces.name else ():
+            lost.append((RUN, conn.scalars(select(aliases.c.alias).where(aliases.c.trace.in_(some))).all()))
+        for name, records in _dependents(conn, bank, source, gone).items():
             fresh = records - reached.setdefault(name, set())
             reached[name] |= fresh
             lost.append((name, sorted(fresh)))

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, select
 
 from afterwit.store import schema
+from afterwit.store.provenance import NAMED
 
 Renumber = Callable[[str, int], int]  # from a table's name and a number in it
 
@@ -14,6 +15,7 @@ Renumber = Callable[[str, int], int]  # from a table's name and a number in it
 HELD = {
     "facts.passage": "facts",
     "statements.passage": "facts",
+    "cues.lesson": "lessons",
     "answers.model": "mental_models",
     "reviews.trace": "traces",
     "marks.trace": "traces",
@@ -65,7 +67,7 @@ def renumbered(table: Table, own: dict[str, str], row: dict[str, Any], new: Renu
     row = row | {name: new(target, row[name]) for name, target in own.items() if row[name] is not None}
     if table is schema.provenance:
         row["record"] = new(row["kind"], row["record"])
-        if row["source_kind"] != "user":
+        if row["source_kind"] not in NAMED:
             row["source"] = str(new(row["source_kind"], int(row["source"])))
     elif table is schema.questions and (found := re.match(r"(\w+):(\d+)", row["subject"])) and found[1] in _SUBJECTS:
         row["subject"] = f"{found[1]}:{new(_SUBJECTS[found[1]], int(found[2]))}{row['subject'][found.end() :]}"

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     text,
+    true,
 )
 
 from afterwit.store.types import Serial, UtcTime, Vector
@@ -85,12 +86,13 @@ jobs = _records(
     _required("status", Text),
     _required("priority", Integer),  # of those that are due, the lowest goes first
     _required("attempts", Integer),
-    _required("faults", Integer),  # attempts that ended in a crash or a bug, and not in an outage
+    _required("faults", Integer),  # attempts that it ended itself, by a bug or a crash
     _required("run_at", UtcTime),  # when a pending job is due, or a running one's lease lapses
     Column("error", Text),
     _required("created_at", UtcTime),
     Column("finished_at", UtcTime),
     Column("counts", JSON(none_as_null=True)),  # of what it did
+    _required("lapses", Integer, server_default="0"),  # attempts whose worker died, for whatever reason
     UniqueConstraint("bank", "name"),
     Index(None, "status", "bank", "priority", "id"),
     Index(None, "bank", "key", "status"),
@@ -109,6 +111,16 @@ keys = Table(
     _required("used", Integer),
     _required("created_at", UtcTime),
     Column("revoked_at", UtcTime),
+    Column("read_runs", Boolean, nullable=False, server_default=true()),
+)
+
+# What has ended, for as long as something could bring it back: a session, or an erased user. A key is a digest.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("time", UtcTime),
+    _required("until", UtcTime),
 )
 
 # It outlives its bank, so it holds nothing of a user's.
@@ -163,7 +175,18 @@ documents = _records(
     _required("metadata", JSON),
     _required("created_at", UtcTime),
     _required("updated_at", UtcTime),
+    Column("parts", JSON(none_as_null=True)),  # the start, end and tags of each stretch of its text
     UniqueConstraint("bank", "name"),
+)
+
+# Some documents of a retain that is too large for one transaction, until its job has written them.
+intakes = _records(
+    "intakes",
+    _required("job", Text),
+    _required("time", UtcTime),
+    _required("documents", JSON),  # their names
+    Column("contents", JSON(none_as_null=True)),  # each one's items, until they are written
+    Index(None, "bank", "job", "id"),
 )
 
 facts = _records(
@@ -203,6 +226,7 @@ facts = _records(
     _required("term_count", Integer),
     _required("token_count", Integer),
     _required("tag_count", Integer),
+    Column("cue", Text),  # its lesson's, by which it is found. Never shown
     Index(None, "bank", "id"),
     Index(None, "bank", "version"),
     Index(None, "bank", "consolidated", "id"),
@@ -247,6 +271,9 @@ lessons = _records(
     _required("changed_at", UtcTime),
     Index(None, "bank", "status"),
 )
+
+# A user's question, by which a lesson is matched until it has a topic. It stays that user's.
+cues = _records("cues", _required("lesson", Serial, unique=True), _required("text", Text))
 
 # A lesson's evidence, from a run that has passed the retention period.
 kept_quotes = _records(
@@ -376,6 +403,7 @@ traces = _records(
     Column("rating", Text),
     Column("comment", Text),
     _required("created_at", UtcTime),
+    Column("writers", JSON(none_as_null=True)),  # who gave each field of its body
     Index(None, "bank", "id"),
     Index(None, "bank", "conversation"),
     Index(None, "bank", "time", "id"),
@@ -589,6 +617,7 @@ replays = _records(
     _required("question", Text),
     _required("digest", Text),  # of the lesson that was tried
     _required("result", JSON),
+    Column("users", Integer),  # its question's, at the time
     Index(None, "bank", "question"),
 )
 

@@ -2,11 +2,13 @@
 
 import logging
 import math
+import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
+from afterwit import pace
 from afterwit.errors import Unavailable
 from afterwit.store import jobs, schema
 from afterwit.store.database import Database
@@ -19,12 +21,14 @@ _POLL_SECONDS = 0.5  # for other processes' jobs, and for those that come due
 _RENEW_SECONDS = jobs.LEASE.total_seconds() / 4
 _CROWDED_SECONDS = 0.5  # between jobs, while requests wait
 _LOCAL_THREADS = 4
+_SUSPECT = 3  # lapsed leases
 
 
 class Worker:
     """Claims only the kinds that it has handlers for, so a process with no LLM leaves that work alone.
 
     Those that mostly wait on the network are `remote`, and have `threads` to themselves. The rest have a few more.
+    `apart` runs a job in a process of its own, and gives that one's exit status.
     """
 
     def __init__(
@@ -33,9 +37,12 @@ class Worker:
         handlers: Mapping[str, Callable[[Job], None]],
         threads: int,
         bank: int | None = None,
-        hourly: Callable[[], None] | None = None,
+        hourly: Sequence[Callable[[], None]] = (),
         remote: Collection[str] = (),
+        *,
+        apart: Callable[[Job], int],
     ) -> None:
+        self._apart = apart
         self._bank, self._hourly, self._remote = bank, hourly, remote
         self._turn, self._stirred = 0, 0.0  # the last job's bank, and when one last began or ended
         self.crowded_until = 0.0  # set by a server whose requests are waiting for this process's one core
@@ -58,7 +65,7 @@ class Worker:
                     job.release()
 
     def _dispatch(self) -> None:
-        renewed, kept_house = time.monotonic(), -math.inf
+        renewed, chores_due = time.monotonic(), -math.inf
         while not self._stopping.is_set():
             self._db.written.clear()
             try:
@@ -66,9 +73,8 @@ class Worker:
                     renewed = time.monotonic()
                     for held in self._running.copy().values():
                         held.renew()
-                if self._hourly and time.monotonic() - kept_house > 3600:
-                    self._hourly()
-                    kept_house = time.monotonic()
+                if time.monotonic() > chores_due:
+                    chores_due = time.monotonic() + (3600 if self._keep_house() else 60)
                 rest = _CROWDED_SECONDS * (
                     4 if self._running else 1
                 )  # a job that is slowed holds its bank's turn longer
@@ -86,6 +92,17 @@ class Worker:
                 self._stopping.wait(3)
             self._db.written.wait(_POLL_SECONDS)
 
+    def _keep_house(self) -> bool:
+        """Whether all of it was done. A chore that fails holds up neither the others nor any job."""
+        is_done = True
+        for chore in self._hourly:
+            try:
+                chore()
+            except Exception as error:
+                log.warning("Some housekeeping failed, and will be tried again. %s", error)
+                is_done = False
+        return is_done
+
     def _claim(self) -> Job | None:
         busy = [job.kind in self._remote for job in self._running.copy().values()]
         room = {True: busy.count(True) < self._most, False: busy.count(False) < min(self._most, _LOCAL_THREADS)}
@@ -95,7 +112,10 @@ class Worker:
 
     def _work(self, job: Job) -> None:
         try:
-            run(job, self._handlers[job.kind])
+            if job.lapses < _SUSPECT:
+                run(job, self._handlers[job.kind])
+            else:
+                self._try_apart(job)
         except Unavailable as error:
             log.warning("A %s job will run again when its lease lapses. %s", job.kind, error)
         finally:
@@ -103,11 +123,18 @@ class Worker:
             del self._running[threading.current_thread()]
             self._db.written.set()
 
+    def _try_apart(self, job: Job) -> None:
+        """Its workers keep dying. Only if it dies while this one lives is the job itself to blame."""
+        if job.lapses >= jobs.MOST_LAPSES:  # as when it takes the whole machine down
+            job.fail("Its worker stopped in the middle of it too many times.")
+        elif (status := self._apart(job)) in (-signal.SIGTERM, -signal.SIGINT):
+            job.release()
+        elif status:
+            job.retry(f"It crashed the process that ran it (exit status {status}).", fault=True)
 
+
+@pace.background()
 def run(job: Job, handler: Callable[[Job], None]) -> None:
-    if job.faults >= jobs.MOST_FAULTS:
-        job.retry("Its worker stopped in the middle of it too many times.", fault=False)
-        return
     try:
         handler(job)
         if not job.finished:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
+from afterwit import pace
 from afterwit.text.unicode import HAN, han_count, plain
 
 _DENSE = f"{HAN}\u3040-\u30ff\uac00-\ud7af"  # scripts with no spaces between words
@@ -42,6 +43,7 @@ def terms(text: str, *, characters: bool = False) -> list[str]:
 
     `characters` adds each Chinese character, so that a search finds one-character words.
     """
+    pace.check()
     found: list[str] = []
     folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
     for dense, word in _TOKEN.findall(_STOP_PHRASES.sub(" ", folded)):

@@ -28,7 +28,8 @@ def identity(trace: str, spans: Iterable[Span]) -> dict[str, Any]:
     for span in spans:
         names = Reading(span).names | names
     aliases = list(dict.fromkeys(names.pop(each) for each in ("run", "message", "own") if each in names))
-    return {"id": trace, "aliases": aliases, **names}
+    metadata = {"end_user_id": names.pop("end_user")} if "end_user" in names else {}
+    return {"id": trace, "aliases": aliases, "metadata": metadata, **names}
 
 
 def assemble(spans: list[Span]) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
+from afterwit.cached import cached_property
 from afterwit.records import as_text
 from afterwit.traces.otlp import Span
 from afterwit.traces.record import ROLES, Kind, text_of
@@ -179,7 +179,9 @@ class Reading:
         """Whose run it is, and what else it is known as."""
         found = {
             "user": self.get("user.id", "enduser.id", "gen_ai.user.id", "langfuse.user.id")
-            or self.metadata.get("user_id"),
+            or self.metadata.get("user_id")
+            or self.metadata.get("end_user_id"),
+            "end_user": self.metadata.get("end_user_id"),
             "conversation": self.metadata.get("conversation_id") or self.get("session.id", "gen_ai.conversation.id"),
             "run": self.metadata.get("workflow_run_id"),
             "message": self.metadata.get("message_id"),

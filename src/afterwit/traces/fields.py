@@ -18,7 +18,7 @@ _NAMES = {
     "上下文 参考资料 参考 知识库 知识 检索内容 检索结果 资料",
     "system_prompt": "systemprompt system 系统提示词 系统提示 提示词",
     "id": "id traceid runid messageid 编号 序号 消息id",
-    "user": "user userid enduser customer customerid 用户 用户id 用户名 客户 客户id",
+    "user": "user userid enduser safetyidentifier enduserid customer customerid 用户 用户id 用户名 客户 客户id",
     "conversation": "conversation conversationid sessionid session threadid 会话 会话id 对话id",
     "time": "time timestamp createdat datetime date 时间 创建时间 提问时间 日期",
     "rating": "rating feedback userfeedback vote thumbs 评价 反馈 用户反馈 用户评价 满意度",

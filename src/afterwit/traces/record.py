@@ -219,6 +219,11 @@ class Trace(Input):
             taken.add(step.id)
         return self
 
+    def _users(self) -> list[str]:
+        """Each id by which its user is named. Dify and OpenAI have their own fields for that."""
+        given = (self.user, *map(self.metadata.get, ("end_user_id", "safety_identifier")))
+        return list(dict.fromkeys(name for each in given if (name := as_text(each)[:500]).strip()))
+
     def _essence(self) -> Self:
         """What names a run that has no id. It is what Afterwit 0.1.0 read of it, so that no log is stored twice."""
         thoughts = [each for each in self.steps[-1:] if each.id == each.name == REASONING]

@@ -1,5 +1,6 @@
 """Keeps spans as they arrive, late, twice or out of order, and puts their trace together when they pause."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from sqlalchemy import select
@@ -8,6 +9,7 @@ from afterwit.context import Context
 from afterwit.records import Result
 from afterwit.store import schema
 from afterwit.store.jobs import Job
+from afterwit.store.keys import Caller
 from afterwit.traces import assembling, storage
 from afterwit.traces.otlp import Span
 from afterwit.traces.record import Trace
@@ -43,7 +45,8 @@ def receive(ctx: Context, spans: list[Span], rejected: int) -> Received:
                     {name: body[name] for name in ("attributes", "events", "error", "name") if name in body}
                 )
                 ctx.add(conn, table, [(schema.traces, row)], trace=trace, name=span.id, body=body)
-            ctx.enqueue(conn, "assemble", trace, delay=_CLOSED if any(map(assembling.closes, new)) else _IDLE)
+            delay = _CLOSED if any(map(assembling.closes, new)) else _IDLE
+            ctx.enqueue(conn, "assemble", trace, delay=delay, **ctx.caller.in_job)
     return Received(spans=len(spans), rejected=rejected, trace_ids=names)
 
 
@@ -58,4 +61,4 @@ def run(ctx: Context, job: Job) -> None:
                 {name: value for name, value in fields.items() if name not in ("user", "conversation", "aliases")}
             )
             if trace.input or trace.output or trace.steps:
-                storage.save(ctx, conn, trace, submitted=True)
+                storage.save(replace(ctx, caller=Caller.of_job(job.payload)), conn, trace, submitted=True)

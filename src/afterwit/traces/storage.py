@@ -9,10 +9,13 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from afterwit.context import Context
-from afterwit.errors import NotFound
+from afterwit.errors import Conflict, NotFound
 from afterwit.records import new_id
 from afterwit.store import jobs, provenance
+from afterwit.store.provenance import USER
 from afterwit.store.schema import aliases, marks, reviews, traces
+from afterwit.traces import merging
+from afterwit.traces.merging import Account
 from afterwit.traces.record import Feedback, Rating, Trace
 
 _KNOWN = select(aliases.c.alias).where(
@@ -74,7 +77,10 @@ def save(
         row = ctx.add(conn, traces, [], name=names[0], time=trace.time or ctx.db.now(), **empty)
         known = list(conn.execute(select(traces).where(traces.c.id == row)))
     first, *others = known
-    values = _merged(known, body, submitted, given or [])
+    body = _allowed(ctx, conn, known, body)
+    if first.user and not trace.user:  # only its metadata names one
+        body.pop("user", None)
+    values = _merged(known, Account(body, submitted, dict.fromkeys(body, ctx.caller.name)), given or [])
     values |= {name: values["body"].get(name) for name in ("conversation", "user")}
     values["time"] = datetime.fromisoformat(values["body"]["time"]) if "time" in values["body"] else first.created_at
     values["guided"] = given is not None or any(row.guided for row in known)
@@ -86,8 +92,8 @@ def save(
     changed = bool(others) or any(values[name] != getattr(first, name) for name in ("body", "submitted"))
     if changed or (values["given"], values["guided"]) != (first.given, first.guided):
         conn.execute(update(traces).where(traces.c.id == first.id).values(version=first.version + changed, **values))
-    if changed and trace.user:
-        ctx.cite(conn, traces, first.id, [("user", trace.user)])
+    if changed:
+        ctx.cite(conn, traces, first.id, [(USER, each) for each in trace._users()])
     if changed and (values["submitted"] or "output" in values["body"]):
         ctx.enqueue(conn, "review", first.id, delay=0 if values["submitted"] else _SETTLE_SECONDS)
     return first.id, first.name, changed
@@ -97,6 +103,8 @@ def _storable(ctx: Context, trace: Trace) -> tuple[Trace, list[str], dict[str, A
     if ctx.defense.on:
         trace = Trace.parse(ctx.defense.fields(trace.model_dump(mode="json", exclude_defaults=True)))
     body = trace.model_dump(mode="json", exclude_defaults=True, exclude={"id", "aliases"})
+    if users := trace._users():
+        body["user"] = users[0]
     return trace, list(dict.fromkeys([trace.id or new_id(), *trace.aliases])), body
 
 
@@ -115,7 +123,8 @@ def submit_new(ctx: Context, conn: Connection, sent: Sequence[Trace]) -> list[st
                 "name": name,
                 "body": body,
                 "time": trace.time or now,
-                "user": trace.user,
+                "user": body.get("user"),
+                "writers": dict.fromkeys(body, ctx.caller.name),
                 "conversation": trace.conversation,
             }
             for name, (trace, _, body) in new.items()
@@ -125,39 +134,39 @@ def submit_new(ctx: Context, conn: Connection, sent: Sequence[Trace]) -> list[st
             insert(aliases),
             [{"bank": ctx.bank, "alias": each, "trace": ids[name]} for name in new for each in new[name][1]],
         )
-        users = [(ids[name], ("user", trace.user)) for name, (trace, _, _) in new.items() if trace.user]
+        users = [(ids[name], (USER, each)) for name, (trace, _, _) in new.items() for each in trace._users()]
         provenance.note(ctx.db, conn, ctx.bank, traces, users)
         jobs.enqueue_new(ctx.db, conn, ctx.bank, "review", [ids[name] for name in new])
     return [names[0] if names[0] in new else None for _, names, _ in ready]
 
 
-def _merged(known: list[Any], body: dict[str, Any], submitted: bool, given: list[str]) -> dict[str, Any]:
-    # The app's own account of a run beats what guidance and the gate saw of it.
-    accounts = sorted([*((row.submitted, row.body) for row in known), (submitted, body)], key=lambda pair: pair[0])
-    merged: dict[str, Any] = {}
-    for _, account in accounts:
-        steps = {step["id"]: step for step in [*merged.get("steps", []), *account.get("steps", [])]}
-        metadata = merged.get("metadata", {}) | account.get("metadata", {})
-        merged |= account | ({"steps": list(steps.values())} if steps else {})
-        merged |= {"metadata": metadata} if metadata else {}
-        if steps:
-            merged["steps"] = _in_order(merged["steps"], account.get("steps", []))
+def _account(row: Any) -> Account:
+    return Account(row.body, row.submitted, row.writers or {})
+
+
+def _allowed(ctx: Context, conn: Connection, known: list[Any], body: dict[str, Any]) -> dict[str, Any]:
+    """An app's key may add to a run, but what another gave stays."""
+    if ctx.caller.role != "app":
+        return body
+    writer, accounts = ctx.caller.name, list(map(_account, known))
+    for name in ("input", "output", "user"):
+        given = {each.body[name] for each in accounts if name in each.body}
+        if len(given) > 1 and any(name in merging.others(each, writer) for each in accounts):
+            raise Conflict(f"These ids name runs that differ in their {name}, and another key wrote that.")
+    body, refused = merging.additions(body, merging.merged(accounts), writer)
+    if refused:
+        ctx.audit(conn, "trace.refused", fields=refused)
+    return body
+
+
+def _merged(known: list[Any], new: Account, given: list[str]) -> dict[str, Any]:
     rated = next((row for row in known if row.rating), known[0])
     return {
-        "body": merged,
-        "submitted": accounts[-1][0],
+        **vars(merging.merged([*map(_account, known), new])),
         "given": list(dict.fromkeys([*(name for row in known for name in row.given), *given])),
         "rating": rated.rating,
         "comment": rated.comment,
     }
-
-
-def _in_order(steps: list[dict[str, Any]], latest: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Steps that came late may have happened early."""
-    if len(latest) == len(steps):
-        return latest
-    timed = all("start" in each for each in steps)
-    return sorted(steps, key=lambda each: datetime.fromisoformat(each["start"])) if timed else steps
 
 
 def _absorb(ctx: Context, conn: Connection, kept: int, gone: int) -> None:

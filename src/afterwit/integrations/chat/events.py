@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterwit.integrations.chat.turn import Reply
+from afterwit.integrations.chat.turn import Reply, Turn
 
 _END = re.compile(rb"\r?\n\r?\n")
 
@@ -40,14 +40,16 @@ def part(choice: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 async def split(stream: AsyncIterator[bytes]) -> AsyncIterator[Event]:
-    buffer = b""
+    buffer = bytearray()
     async for piece in stream:
+        start, searched = 0, max(0, len(buffer) - 3)
         buffer += piece
-        while end := _END.search(buffer):
-            yield _event(buffer[: end.end()])
-            buffer = buffer[end.end() :]
+        for end in _END.finditer(bytes(buffer[searched:])):
+            yield _event(bytes(buffer[start : searched + end.end()]))
+            start = searched + end.end()
+        del buffer[:start]
     if buffer.strip():
-        yield _event(buffer + b"\n\n")
+        yield _event(bytes(buffer) + b"\n\n")
 
 
 def _event(raw: bytes) -> Event:
@@ -97,6 +99,21 @@ def _add_call(reply: Reply, call: dict[str, Any], index: Any) -> None:
     for name, piece in part(call, "function").items():
         if name in ("name", "arguments") and isinstance(piece, str):
             known["function"][name] += piece
+
+
+def untagged(turn: Turn, data: dict[str, Any], name: str = "delta") -> bool:
+    """Takes our tags out of its words. Returns whether that changed them."""
+    changed = False
+    for choice in choices(data):
+        content = part(choice, name).get("content")
+        piece, is_last = (
+            content if isinstance(content, str) else "",
+            name != "delta" or bool(choice.get("finish_reason")),
+        )
+        if (kept := turn.untagged(str(choice.get("index", 0)), piece, last=is_last)) != piece:
+            choice[name], changed = part(choice, name) | {"content": kept}, True
+            choice.pop("logprobs", None)
+    return changed
 
 
 def reworded(events: list[Event], answers: dict[str, str]) -> Iterator[Event]:

@@ -3,18 +3,18 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict
 
 from afterwit.bank import Bank
-from afterwit.bank.loop import guide
+from afterwit.bank.loop import guide, note_guidance
+from afterwit.cached import cached_property
 from afterwit.gate.result import GateResult
+from afterwit.integrations.chat import tags
 from afterwit.records import Input, as_text, digest, new_id
 from afterwit.text import reasoning
 from afterwit.text.unicode import clean, language
-from afterwit.traces import storage
 from afterwit.traces.messages import from_messages
 from afterwit.traces.record import GuidanceQuery, MaybeName, Message, Passages, text_of, with_tool_names
 
@@ -63,7 +63,8 @@ class Turn:
         )
         self._messages: list[dict[str, Any]] = request["messages"] if usable else []
         self._asked_at = max((at for at, each in enumerate(self._messages) if each["role"] == "user"), default=-1)
-        self.user = as_text(request.get("user")).strip()[:500] or None
+        self._safety_id = as_text(request.get("safety_identifier")).strip()[:500] or None
+        self.user = as_text(request.get("user")).strip()[:500] or self._safety_id
         self._since = self._messages[self._asked_at + 1 :]
         first = next((each["tool_calls"] for each in self._since if each.get("tool_calls")), None)
         self._goes_on = first is not None
@@ -72,6 +73,7 @@ class Turn:
         self.result: GateResult | None = None
         self.guidance_is_late = False
         self._given: list[str] | None = None
+        self._guidance, self._strippers = "", dict[str, tags.Stripper]()
 
     @property
     def is_chat(self) -> bool:
@@ -115,7 +117,18 @@ class Turn:
 
     def guided(self) -> dict[str, Any]:
         """The request to send upstream."""
-        return _safely("guidance", self._guided) or self.request
+        return _safely("guidance", self._guided) or self.unguided
+
+    @cached_property
+    def unguided(self) -> dict[str, Any]:
+        safe = [each if each["role"] in (*_SYSTEM, "assistant") else tags.disarmed(each) for each in self._messages]
+        return self.request | {"messages": safe} if self.is_chat else self.request
+
+    def untagged(self, choice: str, piece: str, *, last: bool) -> str:
+        """The next piece of a reply, without the tags of guidance's that the model has repeated."""
+        if choice not in self._strippers:
+            self._strippers[choice] = tags.Stripper("" if self.guidance_is_late else self._guidance)
+        return self._strippers[choice](piece, last=last)
 
     def _guided(self) -> dict[str, Any] | None:
         ctx = self.bank._context()
@@ -124,8 +137,9 @@ class Turn:
         self.route = found["route"]
         if not (text := found["text"]):
             return None
+        self._guidance = text
         # Many chat templates take only one system message, and only at the start.
-        first, *rest = self._messages
+        first, *rest = self.unguided["messages"]
         if first["role"] not in _SYSTEM:
             return self.request | {"messages": [{"role": "system", "content": text}, first, *rest]}
         own = first.get("content") or ""
@@ -134,14 +148,10 @@ class Turn:
 
     def note_guidance(self) -> None:
         """Apart from `guided`, so that the first token does not wait for the disk."""
-
-        def note() -> None:
-            ctx = self.bank._context()
-            with ctx.write() as conn:
-                storage.save(ctx, conn, self._query.trace(), submitted=False, given=self._given)
-
-        if self._given is not None and not self.guidance_is_late:  # a lesson is measured by the runs that saw it
-            _safely("a record of its guidance", note)
+        if (given := self._given) is not None and not self.guidance_is_late:  # a lesson is measured by who saw it
+            _safely(
+                "a record of its guidance", lambda: note_guidance(self.bank._context(), self._query, given, "proxy")
+            )
 
     def may_rewrite(self, reply: Reply) -> bool:
         """Only whole prose. A program reads tool calls and structured output."""
@@ -203,6 +213,7 @@ class Turn:
             [{"id": "model", "name": "model", "error": error}] if error else []
         )
         answer = "" if reply.calls else self.result.answer if self.result else reply.content
+        about = about | {"finish_reason": reply.finish, "safety_identifier": self._safety_id}
         trace = {
             "id": self.trace_id,
             "aliases": [self._alias(reply.calls)] if reply.calls and not self._goes_on else [],
@@ -213,6 +224,6 @@ class Turn:
             "system_prompt": self._system,
             "steps": steps,
             "tools": self.request.get("tools"),
-            "metadata": {name: value for name, value in (about | {"finish_reason": reply.finish}).items() if value},
+            "metadata": {name: value for name, value in about.items() if value},
         }
         self.bank.submit(trace | self._names)

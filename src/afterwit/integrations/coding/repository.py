@@ -6,11 +6,11 @@ import os
 import re
 from contextlib import suppress
 from fnmatch import fnmatch
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from afterwit import places
+from afterwit.cached import cached_property
 from afterwit.integrations.coding import git
 
 _ADDRESS = re.compile(r"(?:\w[\w+]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:\\]{2,}):/?)(.+?)(?:\.git)?/*")

@@ -9,7 +9,7 @@ from pydantic import Field
 from afterwit.context import Context
 from afterwit.memory import embedding, filters, guidance, search
 from afterwit.memory.beliefs.current import Beliefs
-from afterwit.memory.facts import Fact
+from afterwit.memory.facts import Fact, searchable
 from afterwit.memory.fitting import Fitter
 from afterwit.memory.search import Search
 from afterwit.models.encoder import Once
@@ -119,17 +119,17 @@ def retrieve(ctx: Context, asked: Retrieval) -> list[Record]:
     lessons = [each for each in guidance.facts_of(ctx, taught) if wanted.hold(_metadata(each))]
     words = set(terms(asked.query))
     records = {each.id: _record(each, _LESSON) for each in lessons}
-    for fact in (each.fact for each in hits):
-        records[fact.id] = _record(fact, max(_score(fact, words), _LESSON if fact.id in records else 0))
+    for hit in hits:
+        records[hit.fact.id] = _record(hit.fact, max(_score(hit, words), _LESSON if hit.fact.id in records else 0))
     kept = (each for each in records.values() if each.score > 0 and each.score >= setting.score_threshold)
     return sorted(kept, key=lambda each: -each.score)[: setting.top_k]
 
 
-def _score(fact: Fact, words: set[str]) -> float:
+def _score(hit: search.Hit, words: set[str]) -> float:
     """From 0 to 1 whatever else the bank holds, so that a threshold means something."""
-    share = len(words.intersection(terms(f"{fact.context or ''} {fact.section or ''} {fact.text}"))) / max(
-        1, len(words)
-    )
+    fact = hit.fact
+    known = terms(searchable(fact.text, fact.context, hit.cue, fact.section))
+    share = len(words.intersection(known)) / max(1, len(words))
     cosine = fact.scores.semantic if fact.scores else None
     return round(share if cosine is None else min(1, max(0, cosine) + (1 - max(0, cosine)) * 0.6 * share), 4)
 

@@ -171,7 +171,7 @@ class Puller:
         for asked in self.bank.inbox(everything=True):
             wordings = {squash(each or "") for each in (asked.topic, *(quote.asked for quote in asked.quotes))}
             if asked.kind == "lesson" and asked.options[-1].lesson == "knowledge" and squash(question) in wordings:
-                return self.bank.answer(asked.id, answer, by=BY).lesson_id or ""
+                return self.bank.answer(asked.id, answer, topic=question, by=BY).lesson_id or ""
         return self.bank.add_lesson("knowledge", answer, topic=question, by=BY).id
 
 

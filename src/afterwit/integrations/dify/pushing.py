@@ -7,7 +7,7 @@ from typing import Any
 from afterwit.errors import NotFound
 from afterwit.integrations.dify.ledger import Link
 from afterwit.memory import guidance
-from afterwit.memory.lessons import Lesson
+from afterwit.memory.lessons import Lesson, stands_alone
 from afterwit.records import digest
 
 Body = dict[str, str]
@@ -59,8 +59,13 @@ def knowledge(link: Link, dataset: str) -> None:
         return str(made["document"]["id"])
 
     base = f"/datasets/{dataset}"
-    wanted = {each.id: {"name": f"afterwit-{each.id}", "text": text(each)} for each in lessons if each.id in held}
+    wanted = {each.id: {"name": f"afterwit-{each.id}", "text": text(each)} for each in lessons if _is_ready(each, held)}
     _mirror(link, "knowledge", wanted, f"{base}/documents", put)
+
+
+def _is_ready(lesson: Lesson, held: dict[str, list[str]]) -> bool:
+    """Dify could not find a bare answer that still waits for its topic."""
+    return lesson.id in held and bool(lesson.topic or stands_alone(lesson.text, lesson.asked or ""))
 
 
 def confirmed(link: Link) -> dict[str, Body]:

@@ -76,7 +76,8 @@ class Beliefs:
         if not self.may_see(row.fact) or not (fact := facts.load(self.conn, [row.fact]).get(row.fact)):
             return None
         version = int(self.snapshot["version"][self.snapshot.slots(row.fact)])
-        return Hit(row.fact, fact.model_copy(update={"scores": found.fact.scores}), version)
+        cue = facts.cues(self.conn, {row.fact: fact}).get(row.fact, "")
+        return Hit(row.fact, fact.model_copy(update={"scores": found.fact.scores}), version, cue)
 
     def as_result(self, row: Any, voice: Hit) -> Hit:
         sources = (

@@ -40,7 +40,8 @@ def _is_comparable(statement: Statement) -> bool:
 
 
 def _said(statement: Statement) -> str:
-    topic = statement.fact["context"] if statement.is_ruling and statement.claim == statement.text else None
+    is_whole = statement.is_ruling and statement.claim == statement.text
+    topic = (statement.fact["context"] or statement.fact["cue"]) if is_whole else None
     return f"{topic} {statement.claim}" if topic else statement.claim
 
 

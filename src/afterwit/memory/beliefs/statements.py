@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
-from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, insert, select
 
+from afterwit.cached import cached_property
 from afterwit.context import Context
 from afterwit.memory import times
 from afterwit.memory.facts import CONVERSATION_TAG, Row
@@ -27,7 +27,7 @@ _EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
 _FACT = (
     *("id", "name", "document", "text", "context", "section", "speaker", "role", "authority", "owners", "tags"),
-    *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at"),
+    *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at", "cue"),
 )
 _LOAD = select(
     schema.statements,
@@ -121,7 +121,7 @@ class Statement:
 
     @property
     def _about(self) -> str | None:
-        about: str | None = self.fact["section"] or self.fact["context"]
+        about: str | None = self.fact["section"] or self.fact["context"] or self.fact["cue"]
         return about
 
     @cached_property

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from afterwit.context import Context
 from afterwit.errors import Conflict, InvalidInput, NotFound
-from afterwit.memory import browsing, filters, retain
+from afterwit.memory import browsing, filters, writing
 from afterwit.memory.facts import CONVERSATION_TAG, USER_TAG
 from afterwit.memory.mental import watching
 from afterwit.memory.thinking.result import Answer, Citation, Tier
@@ -178,7 +178,7 @@ def create(ctx: Context, given: Definition, *, page: bool = False, folder: str |
         if conn.scalar(select(_table.id).where(_table.bank == ctx.bank, _table.name == name)):
             raise Conflict(f"There is already a mental model {name!r}.")
         state = {"name": name, "page": page, "folder": folder, "stale": True, "created_at": ctx.db.now()}
-        model = ctx.add(conn, mental_models, retain.users(values["tags"]), **values, **state)
+        model = ctx.add(conn, mental_models, writing.users(values["tags"]), **values, **state)
         return name, ctx.enqueue(conn, "refresh", model)
 
 
@@ -190,7 +190,7 @@ def change(ctx: Context, name: str, given: Change) -> None:
         if "tags" in values:  # its answers were written for other eyes
             ctx.remove(conn, answers, conn.scalars(select(answers.c.id).where(answers.c.model == row.id)))
             provenance.forget_sources(conn, mental_models, row.id)
-            ctx.cite(conn, mental_models, row.id, retain.users(values["tags"]))
+            ctx.cite(conn, mental_models, row.id, writing.users(values["tags"]))
         if values.keys() - {"title"}:
             values |= {"stale": True}
             ctx.enqueue(conn, "refresh", row.id)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
+from afterwit.cached import cached_property
 from afterwit.errors import Unreadable
 from afterwit.packs.pack import Changes, Scan
 from afterwit.packs.resume import months

@@ -28,7 +28,6 @@ _HEADERS = {
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 _THEMES = ("auto", "light", "dark")
 _paths: set[str] = set()
@@ -82,8 +81,6 @@ async def _serve(screen: Screen, request: Request) -> Response:
         if name in query:
             _remember(visit, response, f"afterwit_{name}", value)
     response.headers.update(_HEADERS)
-    if request.method == "POST":  # or Back, to a draft that was tried, shows the browser's own error
-        response.headers["Cache-Control"] = "private, no-cache"
     return response
 
 
@@ -113,6 +110,8 @@ def _answer(screen: Screen, visit: Visit) -> Response:
     if posted and not hmac.compare_digest(visit["token"].encode(), visit.session.token.encode()):
         raise _forged(visit)
     if visit["do"] == "sign_out":
+        if visit.session.token:
+            session.end(visit.wit._engine.db, visit.session)
         response: Response = RedirectResponse("./", 303)
         _remember(visit, response, session.COOKIE, "")
         return response
@@ -158,7 +157,9 @@ def _sign_in(visit: Visit) -> Response | None:
             ("That is an app's key. Ask for a reviewer's.", "这是应用的密钥，请索取审核员的密钥。"),
         )
         visit.error = visit.t(*too_low if who else wrong)
-    elif (found := session.read(key, request.cookies.get(session.COOKIE, ""))) and (who := caller(found.key_id)):
+    elif (found := session.current(wit._engine.db, key, request.cookies.get(session.COOKIE, ""))) and (
+        who := caller(found.key_id)
+    ):
         visit.session, request.state.wit = found, wit._as(who)
         return None
     visit.status = 401

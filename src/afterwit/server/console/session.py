@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from afterwit.store import clock
+from afterwit.store import clock, tombstones
+from afterwit.store.database import Database
 
 COOKIE = "afterwit_session"
 LIFETIME = timedelta(days=30)
@@ -33,7 +34,20 @@ def begin(key: bytes, name: str, key_id: str | None) -> str:
     return f"{payload}.{_signature(key, payload)}"
 
 
-def read(key: bytes, cookie: str) -> Session | None:
+def end(db: Database, session: Session) -> None:
+    """On every node, so that a copy of its cookie is of no use."""
+    with db.write(None) as conn:
+        tombstones.add(db, conn, tombstones.of_session(session.token), LIFETIME)
+
+
+def current(db: Database, key: bytes, cookie: str) -> Session | None:
+    if not (found := _read(key, cookie)):
+        return None
+    with db.read() as conn:
+        return None if tombstones.time_of(conn, tombstones.of_session(found.token)) else found
+
+
+def _read(key: bytes, cookie: str) -> Session | None:
     payload, _, signature = cookie.partition(".")
     with suppress(ValueError):
         if hmac.compare_digest(signature.encode(), _signature(key, payload).encode()):

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -13,6 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from afterwit import __version__
 from afterwit.bank import Afterwit, Bank
+from afterwit.cached import cached_property
 from afterwit.errors import Conflict, InvalidInput
 from afterwit.records import digest
 from afterwit.server.console import display
