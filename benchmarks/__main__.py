@@ -27,6 +27,8 @@ BENCHMARKS = {
     "workers": False,
     "soak": False,
     "faults": False,
+    "growth": False,
+    "waiting": False,
     "beliefs": False,
     "gate": False,
     "judge.speed": False,

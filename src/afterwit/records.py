@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from afterwit import limits
+from afterwit.cached import cached_property
 from afterwit.errors import InvalidInput, TooLarge
 from afterwit.text.unicode import clean
 
@@ -63,7 +64,7 @@ class Input(BaseModel):
 class Result(BaseModel):
     """What a caller gets back."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ignored_types=(cached_property,))
 
 
 class Paged(Input):

@@ -109,21 +109,22 @@ def _draft(trace: Trace) -> Draft | None:
     return Draft.parse({"question": question, "draft": trace.output, **fields}) if trace.output.strip() else None
 
 
-@pace.background()
 def trial(ctx: Context, log: Log, progress: Callable[[int, int], None]) -> Trial:
     """Every draft is reviewed, whatever the bank's policy, since that is what is being weighed."""
     drafts = [(each.line, draft) for each in log.runs if (draft := _draft(each.trace))]
     if not drafts:
         raise InvalidInput(f"{log.name} holds no run with an answer.")
     ctx = replace(ctx, config=ctx.config.model_copy(update={"gate_shadow": False}))
-    encoder, outcomes = ctx.encoder.get(), []
+    encoder, judge, outcomes = ctx.encoder.get(), ctx.judge.get(), []
+    notice = run.notice(ctx, judge)
 
+    @pace.background()
     def attempt(given: tuple[int, Draft]) -> _Outcome:
         line, draft = given
         started = time.monotonic()
         chat = ctx.chat(started + _PATIENCE)
-        start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="")
-        decided, _ = run.decision(ctx, draft, encoder, ctx.judge.get(), chat, start)
+        start = GateResult(answer=draft.draft, status="unchecked", reason="", trace_id="", notice=notice)
+        decided, _ = run.decision(ctx, draft, encoder, judge, chat, start)
         result = screened(ctx.config, draft, start) or list(decided.results())[-1]
         return _Outcome(line, draft, result, chat, time.monotonic() - started, decided)
 

@@ -38,7 +38,10 @@ def lesson(v: Visit) -> Response:
 
 @lesson.action
 def edit(v: Visit) -> Done:
-    v.bank.edit_lesson(v.get("id"), **_content(v))
+    content = _content(v)
+    if not content["topic"] and v.bank.lesson(v.get("id")).asked:  # whose field starts empty
+        del content["topic"]
+    v.bank.edit_lesson(v.get("id"), **content)
     return Done("saved")
 
 
