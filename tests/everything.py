@@ -2,19 +2,21 @@
 
 import io
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from helpers import EXAMPLE, ROOT, drain
 from pydantic_core import to_jsonable_python
 
-from afterwit import Afterwit, demo
+from afterwit import Afterwit, Unavailable, demo
+from afterwit.memory import intake
+from afterwit.memory.items import Item
 from afterwit.review import retention
 from afterwit.testing import Reply, ScriptedModel, extracted, fact, reject, revise
 
 
 @contextmanager
 def filled(db, name="full"):
-    """Made up, through the real pipeline. It ends with one job that waits."""
+    """Made up, through the real pipeline. It ends with two jobs that wait."""
     with Afterwit(db, workers=0) as wit:
         demo.fill(bank := wit.bank(name))
         bank.answer(bank.inbox()[0].id, "19:30", by="the owner")
@@ -57,6 +59,7 @@ def filled(db, name="full"):
         bank._note_synced("commit", {"a" * 40: ("clone", "")})
         drain(bank)
         bank.erase(document_id="gone")
+        bank.erase(user="nobody")
         bank.restore(bank.observations(status="superseded")[0].id)
         bank.evaluate(io.BytesIO(b'{"input": "Hi", "output": "Hello", "label": "ok"}'))
         with (ctx := bank._context()).write() as conn:
@@ -81,6 +84,9 @@ def filled(db, name="full"):
         drain(bank)
     with Afterwit(db, workers=0) as wit:
         wit.bank(name).submit({"id": "waits", "input": "Can I smoke?", "output": "I don't know."})
+        with suppress(Unavailable):  # as when its caller is killed
+            items = {"late": [Item(content="The sauna is on floor 3.")]}
+            intake.take(wit.bank(name)._context(), items, lambda: None, wait=True, operation=None)
         yield wit
 
 

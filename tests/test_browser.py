@@ -62,6 +62,8 @@ def test_the_pool_story_by_clicks_alone(serve, visit):
     expect(page.get_by_role("article")).to_contain_text("Affects 3 people")
     page.get_by_placeholder("Your own answer").fill("19:30")
     press(page, "Answer")
+    page.get_by_role("radio", name="As it was asked").check()
+    press(page, "Answer")
     expect(page.get_by_role("main")).to_contain_text("Nothing waits for you")
 
     follow(page, "Memory")

@@ -310,3 +310,15 @@ def test_no_way_is_a_dead_end(serve):
     assert http.get("/inbox?page=9").headers["location"].endswith("page=1")
     lost = http.get("/inbox/", headers={"accept": "text/html"}, follow_redirects=True)
     assert lost.status_code == 404 and "no page at that address" in lost.text
+
+
+def test_signing_out_ends_the_session_on_every_node_and_nothing_is_cached(serve):
+    http, other = serve(api_key="root"), serve(api_key="root")
+    act(http, "/", "sign_in", key="root")
+    copied = {"cookie": f"afterwit_session={http.cookies['afterwit_session']}"}
+    token = re.search(r'name="token" value="(.+?)"', http.get("/remember").text)[1]
+    replies = [other.get("/", headers=copied), http.post("/remember", data={"do": "write", "token": token})]
+    replies.append(http.get("/v1/default/banks", headers={"Authorization": "Bearer root"}))
+    assert replies[0].status_code == 200 and {each.headers["cache-control"] for each in replies} == {"no-store"}
+    act(http, "/", "sign_out", token=token)
+    assert other.get("/", headers=copied).status_code == 401

@@ -231,6 +231,8 @@ def test_a_marked_rejection_teaches_the_reviewer_and_may_become_an_example(scrip
     assert '<past_rejection upheld="true">' in model.requests[-1].text and not bank.guidance("The fee?").examples
     [question] = [each for each in bank.inbox() if "example" in each.text]
     bank.answer(question.id, option="yes")
+    assert "<example>The fee is $15." in bank.guidance("The fee?").text
+    bank.answer(next(each.id for each in bank.inbox() if each.kind == "topic"), option="asked")
     assert "<example><question>What is the fee?</question>The fee is $15." in bank.guidance("The fee?").text
     bank.mark_rejection(name, reason_holds=False)
     drain(bank)

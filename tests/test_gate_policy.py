@@ -5,6 +5,9 @@ import json
 import pytest
 from helpers import B, drain, file_bytes
 
+from afterwit.gate import policy
+from afterwit.store.config import Config
+from afterwit.text import secrets
 from afterwit.testing import accept, reject, revise
 
 KEY = "ghp_" + "a1B2c3D4e" * 4
@@ -121,3 +124,26 @@ def test_the_trial_and_marks_from_the_command_line_and_over_http(cli, serve, tmp
     assert [each["id"] for each in server.ok("GET", f"{B}/gate/rejections?marked=true")["items"]] == [name]
     assert "Reason [yes]" in cli("gate", "rejections", "--bank", "test").stdout
     assert server.ok("GET", f"{B}/gate/prompt?language=zh") == cli.json("gate", "prompt", "--language", "zh")
+
+
+@pytest.mark.parametrize(
+    ("draft", "is_real"),
+    [
+        ("Use postgres://app:Tr0ub4dor@db.example.com/shop.", True),
+        ("Use mysql://your_app:h7Kq92mZ@10.0.0.4/yourshop.", True),
+        ("The password: yourDog2019!", True),
+        ("Use sk-proj-8fQyour7Lm2Xp9RtB4nVw6ZcK1.", True),
+        ("Use ghp_Q7example2Lm9Xp4RtB8nVw6ZcK1aD3fG5hJ.", True),
+        ("Use sk-ant-api03-k9xxxxP2mQ7Lw4Zt8RbN5vC1yH6.", True),
+        ("Use postgres://app:your_password@db.internal/shop.", False),
+        ("Use postgres://user:password@localhost/db.", False),
+        ("Use redis://:${REDIS_PASSWORD}@cache:6379.", False),
+        ("Set password=<your-password>", False),
+        ("Use sk-ant-api03-your-api-key-goes-here.", False),
+        ("Use ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx.", False),
+        ("Set api_key=yourApiKeyGoesHere123", False),
+        ("Use AKIAIOSFODNN7EXAMPLE.", False),
+    ],
+)
+def test_a_placeholder_is_known_by_all_of_it_and_not_by_a_word(draft, is_real):
+    assert secrets.find(draft) and bool(policy.leaks(Config(daily_tokens=0), draft)) == is_real

@@ -48,7 +48,7 @@ def test_python(bank, story):
     assert [option.manual for option in question.options].count(True) == 1 < len(question.options)
 
     bank.answer(question.id, "19:30")
-    assert not bank.inbox()
+    assert [each.kind for each in bank.inbox()] == ["topic"]
     guidance = bank.guidance(story["query"])
     assert "19:30" in guidance.text
     assert [(fact.text, fact.authority) for fact in guidance.facts] == [("19:30", "owner")]
@@ -61,8 +61,9 @@ def test_python(bank, story):
     assert [bank.gate(story["query"], draft).status for draft in story["right"]] == ["passed", "passed"]
 
     assert bank.gate(*story["other"]).status == "unchecked"
+    bank.answer(bank.inbox()[0].id, option="asked")
     drain(bank)
-    assert not bank.inbox()
+    assert not bank.inbox() and f"[{question.topic}] 19:30" in bank.guidance(story["query"]).text
 
 
 def test_async(sqlite):
@@ -145,7 +146,7 @@ def test_an_answer_can_be_undone(bank):
 
 def test_an_answered_question_is_not_asked_again(lite):
     dislike_all(lite, ENGLISH["runs"][:2])
-    lite.answer(lite.inbox()[0].id, "19:30")
+    lite.answer(lite.inbox()[0].id, "19:30", topic="When does the pool close?")
     dislike_all(lite, ENGLISH["runs"][2:])
     assert not lite.inbox(everything=True)
 
@@ -173,6 +174,7 @@ def test_the_inbox_keeps_a_daily_budget(lite, later):
     dislike_all(lite, [*ENGLISH["runs"], ENGLISH["other"]])
     assert ([each.users for each in lite.inbox()], lite.inbox().waiting) == ([3], 1)
     lite.answer(lite.inbox()[0].id, "19:30")
+    lite.answer(lite.inbox()[0].id, option="asked")  # which the budget does not hold back
     assert (len(lite.inbox()), len(lite.inbox(everything=True))) == (0, 1)
     later(days=1)
     assert len(lite.inbox()) == 1
@@ -225,7 +227,7 @@ def test_a_ruling_beats_the_passage_that_it_corrected(lite):
 def test_a_users_own_details_stay_out_of_shared_facts(lite):
     dislike_all(lite, [("I'm Jane Roe, phone 555-201-3344, when do you close?", "At 8pm.")])
     assert lite.inbox()[0].topic == "when do you close?"
-    lite.answer(lite.inbox()[0].id, "19:00")
+    lite.answer(lite.inbox()[0].id, "19:00", topic="When do you close?")
     dislike_all(lite, [("What is the price of my booking BK-100045?", "It is $5.")])
     assert {option.lesson for option in lite.inbox()[0].options} == {"note", "route", None}
 

@@ -3,6 +3,7 @@
 import gzip
 import inspect
 import json
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -94,13 +95,27 @@ def surface(wit):
     }
 
 
-def still_holds(old, new, at=""):
-    if isinstance(old, dict):
+# What a later release shows otherwise, because the earlier one was wrong to show it: where, and why.
+CORRECTED = {
+    "0.1.0": {
+        r"facts.items.5.context|lessons.3(.versions.\d)?.topic": "A user's question is no topic. It is now `asked`.",
+        r"(observations.items.1|why.1|why.16|why.16.sources.2|models.1.1.0).text|models.1.0.content": (
+            "These quoted that question before the owner's answer."
+        ),
+        r"stats.pending_operations": "One more job asks the owner for topics.",
+    }
+}
+
+
+def still_holds(old, new, corrected, at=""):
+    if any(re.fullmatch(place, at[1:]) for place in corrected):
+        assert old != new, f"{at} is as it was"
+    elif isinstance(old, dict):
         for name, value in old.items():
-            still_holds(value, new[name], f"{at}.{name}")
+            still_holds(value, new[name], corrected, f"{at}.{name}")
     elif isinstance(old, list):
         for place, pair in enumerate(zip(old, new, strict=True)):
-            still_holds(*pair, f"{at}.{place}")
+            still_holds(*pair, corrected, f"{at}.{place}")
     else:
         assert old == pytest.approx(new) if isinstance(old, float) else old == new, at
 
@@ -118,10 +133,24 @@ def test_its_database_opens_whole(release, db, monkeypatch):
     with Afterwit(db if "://" in db else "old.db", workers=0) as wit:
         if "://" in db:
             wit.import_bank("old.db")
-        still_holds(kept["views"], views(bank := wit.bank("full")))
+        shown = views(bank := wit.bank("full"))
+        shown["operations"] = [each for each in shown["operations"] if each["task_type"] != "topics"]
+        still_holds(kept["views"], shown, CORRECTED.get(release, {}))
         assert wit.keys() and wit.audit() and "19:45" in bank.guidance("When does the pool close?").text
         drain(bank)
         assert bank.get_trace("waits").review and not wit.check().problems
+
+
+def test_a_topic_that_0_1_0_took_from_a_user_still_matches_and_is_theirs_until_confirmed():
+    Path("old.db").write_bytes(gzip.decompress((HERE / "0.1.0.db.gz").read_bytes()))
+    with Afterwit("old.db", workers=0) as wit:
+        drain(bank := wit.bank("full"))
+        given = bank.guidance("How late is the pool open?"), bank.gate("How late is the pool open?", "Until 22:00.")
+        assert "19:45" in given[0].text and given[1].status == "flagged" and "When does the pool" not in repr(given)
+        [question] = (each for each in bank.inbox() if each.kind == "topic")
+        assert bank.preview_erasure(user="guest-01").stays == {"lessons": [bank.lessons(status="approved")[0].id]}
+        bank.answer(question.id, option="asked")
+        assert "[When does the pool close?] 19:45" in bank.guidance("How late is the pool open?").text
 
 
 def test_this_version_has_its_files():

@@ -194,7 +194,7 @@ def test_jobs_that_wait_on_a_model_have_their_own_threads_and_the_patient_pass_n
             ("patient", "far", 1),
         ):
             jobs.enqueue(store, conn, 1, kind, name, priority=priority)
-    running = worker.Worker(store, {"near": work, "far": work}, 1, remote=["far"])
+    running = worker.Worker(store, {"near": work, "far": work}, 1, remote=["far"], apart=None)
     until(lambda: len(started) == 2)
     gates["eager"].set()
     until(lambda: "far:eager" not in jobs.active_keys(store, ["far"]))

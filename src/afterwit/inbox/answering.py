@@ -84,6 +84,7 @@ def record(ctx: Context, conn: Connection, row: Any, stored: dict[str, Any]) -> 
 def apply(ctx: Context, conn: Connection, row: Any, choice: Choice) -> tuple[Answer, list[int]]:
     """Returns the new facts too."""
     written, choice = choice.text, Choice.parse(choice.model_dump() | ctx.defense.screened([{"text": choice.text}])[0])
+    choice = topics.meant(ctx, conn, row, choice) if row.kind == "topic" else choice
     if isinstance(option := chosen(ctx, row, choice), Answer):
         return option, []
     body = questions.body_of(row) or Body(text="", options=[])

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from afterwit.context import Context
 from afterwit.inbox import questions
 from afterwit.inbox.questions import TOPIC
-from afterwit.inbox.records import DISMISS, MANUAL, Body, Option, Quote
+from afterwit.inbox.records import DISMISS, MANUAL, Body, Choice, Option, Quote
 from afterwit.inbox.wording import say
 from afterwit.memory import cues, lessons
 from afterwit.memory.lessons import Edit
@@ -66,12 +66,13 @@ def _askers(ctx: Context, conn: Connection, asked: Any, body: Body) -> list[Sour
     return [source for trace in theirs for source in provenance.of_run(conn, trace)]
 
 
-def _needs_one(lesson: Any, cue: Any) -> bool:
+def _needs_one(lesson: Any, cue: Any, was_asked: bool) -> bool:
     now = lesson.versions[-1]
     if lesson.status != "approved" or now["topic"]:
         return False
     if lesson.kind == "knowledge":
-        return now["by"] != lessons.AFTERWIT and not lessons.stands_alone(now["text"], cue.text if cue else "")
+        answers = cue.text if cue else "" if was_asked else None
+        return now["by"] != lessons.AFTERWIT and not lessons.stands_alone(now["text"], answers)
     return lesson.kind == "example" or not (cue or now["keywords"])
 
 
@@ -79,7 +80,7 @@ def _ask(ctx: Context, conn: Connection, lesson: Any, cue: Any) -> None:
     subject, now = TOPIC + lesson.name, lesson.versions[-1]
     asked = questions.about(ctx, conn, subject)
     given = asked and asked.answer
-    if _needs_one(lesson, cue):
+    if _needs_one(lesson, cue, bool(asked)):
         # Its topic has been taken away again, or the cue that the owner was content with has been erased.
         if given and (given["option"] != DISMISS or not cue):
             questions.change(conn, asked, status="open", answer=None, answered_at=None)
@@ -108,9 +109,17 @@ def pose(ctx: Context, conn: Connection, lesson: Any, cue: Any, wordings: dict[s
         Option(key=MANUAL, label=say("topic", MANUAL, spoken), effect=effect, manual=True),
     ]
     quotes = [Quote(asked=cue.text, quote=shorten(text, 300))] if cue else []
-    body = Body(text=say("topic", "ask", spoken, text=shorten(text, 200)), options=options, quotes=quotes)
+    asking = say("topic", "ask", spoken, text=shorten(text, 200))
+    body = Body(text=asking, options=options, topic=cue and cue.text, quotes=quotes)
     sources: list[Source] = [(schema.lessons, lesson.id), *([(schema.cues, cue.id)] if cue else [])]
     questions.pose(ctx, conn, TOPIC + lesson.name, body, 1, *sources, kind="topic")
+
+
+def meant(ctx: Context, conn: Connection, asked: Any, choice: Choice) -> Choice:
+    """The answer itself, typed once more, is no topic. It changes nothing, as any repeated answer does."""
+    lesson = lesson_of(ctx, conn, asked.subject)
+    is_repeated = lesson and choice.option == MANUAL and choice.text == lesson.versions[-1]["text"]
+    return Choice(option=DISMISS, by=choice.by) if is_repeated else choice
 
 
 def give(ctx: Context, conn: Connection, asked: Any, topic: str, by: str) -> list[int]:

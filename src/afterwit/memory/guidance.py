@@ -73,7 +73,7 @@ def gather(
     owners = [prefix + name for prefix, name in ((USER_TAG, user), (CONVERSATION_TAG, conversation)) if name]
     models = choosing.fitting(choosing.visible(ctx, owners), query, {fact.id for fact in found}, _MODEL_TOKENS)
     shown = {"facts": found, "notes": of_kind["note"], "examples": of_kind["example"]}
-    bare = {each.id for each in found if "question" in each.metadata and not lessons.stands_alone(each.text, query)}
+    bare = {each.id for each in found if "question" in each.metadata and not lessons.stands_alone(each.text, None)}
     more = {"models": models, "tried": tried, "bare": bare, "chinese": language(query) == "zh"}
     text = render("memory/guidance.jinja", **shown, **more)
     given = [each.id for each in found] + [each.id for each in models]

@@ -141,12 +141,14 @@ def is_bare(lesson: Content | Lesson) -> bool:
     return len(terms(asks.subject(lesson.text))) < 2
 
 
-def stands_alone(text: str, asked: str) -> bool:
-    """Whether an answer says what it is about, as "It is free for guests" does not."""
+def stands_alone(text: str, asked: str | None) -> bool:
+    """Whether an answer says what it is about, as "It is free for guests" does not. `asked` is None if unknown."""
     own = set(terms(asks.subject(text)))
-    if len(own) < 2:
+    if not own or sum(each.isalpha() for each in terms(text)) < 2:
         return False
-    return not own.isdisjoint(terms(asks.subject(asked))) or not (len(own) < 3 or lexicon.LEANS_ON_CONTEXT.match(text))
+    if not own.isdisjoint(terms(asks.subject(asked or ""))):
+        return True
+    return (asked is None or len(own) > 2) and not lexicon.LEANS_ON_CONTEXT.match(text)
 
 
 def is_cued(row: Any) -> bool:

@@ -18,7 +18,7 @@ from afterwit.store.provenance import chunks
 _TABLES = schema.metadata.sorted_tables
 _NAMED = [each for each in _TABLES if "name" in each.c and each.c.name.unique and each is not schema.banks]
 _ID = re.compile(r"\b(?:[0-9a-f]{16}|[0-9a-f]{10})\b")
-_USERS_WORDS = {"text", "original", "term", "draft", "traces.body", "spans.body"}
+_USERS_WORDS = {"text", "original", "term", "draft", "contents", "traces.body", "spans.body"}
 
 Rows = list[dict[str, Any]]
 

@@ -65,7 +65,7 @@ def knowledge(link: Link, dataset: str) -> None:
 
 def _is_ready(lesson: Lesson, held: dict[str, list[str]]) -> bool:
     """Dify could not find a bare answer that still waits for its topic."""
-    return lesson.id in held and bool(lesson.topic or stands_alone(lesson.text, lesson.asked or ""))
+    return lesson.id in held and bool(lesson.topic or stands_alone(lesson.text, lesson.asked))
 
 
 def confirmed(link: Link) -> dict[str, Body]:

@@ -37,9 +37,9 @@ def choice(v: Visit, question: Question) -> dict[str, str | None]:
 def answer(v: Visit) -> Done:
     given = choice(v, v.bank.question(v["about"]))
     v.bank.answer(v["about"], given["text"], option=given["option"] or MANUAL, by=v.by)
-    following = (
-        v["next"] if v["next"] in (each.id for each in v.bank.inbox(everything=bool(v.get("all")), **v.paged)) else None
-    )
+    left = v.bank.inbox(everything=bool(v.get("all")), **v.paged)
+    # An answer that cannot stand alone is followed by the question of its topic.
+    following = next((each.id for each in left if each.kind == "topic" or each.id == v["next"]), None)
     return Done("answered", v.here(id=following), undo=v["about"])
 
 
