@@ -7,6 +7,7 @@ import gc
 import gzip
 import io
 import json
+import math
 import random
 import signal
 import time
@@ -159,19 +160,28 @@ def _calls(size: int, *, turns: bool) -> list[dict[str, Any]]:
     for at in range(size // 2):
         call = {"id": f"c{at}", "function": {"name": f"get_{_word()}", "arguments": json.dumps({"id": f"A{_n()}77"})}}
         result = json.dumps({"error": "Not found"} if at % 5 == 0 else {"item": _word(), "price": _n()})
-        messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": f"c{at}", "content": result}]
+        messages += [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": f"c{at}", "content": result},
+        ]
         messages += _chat(2)[::-1] if turns else []
     return [*messages, *_chat(2)[1:]]
 
 
 def _agents(size: int) -> list[dict[str, Any]]:
     said = (f"The room costs ${_n()}. {_sentence()}" for _ in count())
-    return [{"kind": "llm", "agent": f"agent-{at % 3}", "input": next(said), "output": next(said)} for at in range(size)]
+    return [
+        {"kind": "llm", "agent": f"agent-{at % 3}", "input": next(said), "output": next(said)} for at in range(size)
+    ]
 
 
 def _spans(size: int, *, nested: bool) -> dict[str, Any]:
     def span(at: int) -> dict[str, Any]:
-        said = {"openinference.span.kind": "TOOL" if at else "CHAIN", "input.value": _word(), "output.value": _sentence()}
+        said = {
+            "openinference.span.kind": "TOOL" if at else "CHAIN",
+            "input.value": _word(),
+            "output.value": _sentence(),
+        }
         parent = {"parentSpanId": f"{at if nested else 1:016x}"} if at else {}
         attributes = [{"key": key, "value": {"stringValue": each}} for key, each in said.items()]
         return {"traceId": "ab" * 16, "spanId": f"{at + 1:016x}", "name": _word(), "attributes": attributes, **parent}
@@ -199,7 +209,9 @@ def cases(bank: Bank) -> Iterator[Case]:
         "review, question": lambda said: _review(bank, input=said, output="I don't know."),
         "review, system prompt": lambda said: _review(bank, system_prompt=said, steps=tool("ok")),
         "review, tool's result": lambda said: _review(bank, steps=tool(said)),
-        "review, step": lambda said: _review(bank, steps=[{"kind": "llm", "agent": each, "output": said} for each in "ab"]),
+        "review, step": lambda said: _review(
+            bank, steps=[{"kind": "llm", "agent": each, "output": said} for each in "ab"]
+        ),
         "retain": lambda said: _retain(bank, said),
         "secrets": secrets.find,
         "HTML": lambda said: files.read("a.html", f"<table><tr><td>{said}</table>{said}".encode()),
@@ -210,7 +222,7 @@ def cases(bank: Bank) -> Iterator[Case]:
     }
     for name, read in readers.items():
         for shape in SHAPES:
-            yield f"{name}: {shape}", lambda size, shape=shape: text(shape, size), read, 1000, 20_000
+            yield f"{name}: {shape}", lambda size, shape=shape: text(shape, size), read, 3000, 20_000
 
     def review(messages: Any) -> None:
         _review(bank, messages=messages, context=_sentence())
@@ -229,16 +241,40 @@ def cases(bank: Bank) -> Iterator[Case]:
     yield "review: turns with tool calls", lambda size: _calls(size, turns=True), review, 200, 200
     yield "review: agents", _agents, lambda steps: _review(bank, input=_sentence(), steps=steps), 100, 100
     yield "gate: history", _chat, lambda history: _gate(bank, history=history), 300, 300
-    yield "gate: passages", lambda size: [_sentence() for _ in range(size)], lambda it: _gate(bank, context=it), 200, 200
+    yield (
+        "gate: passages",
+        lambda size: [_sentence() for _ in range(size)],
+        lambda it: _gate(bank, context=it),
+        200,
+        200,
+    )
     yield "retain: chat", _chat, lambda messages: _retain(bank, messages), 100, 100
     yield "retain: items", lambda size: [_sentence() for _ in range(size)], lambda it: _retain(bank, it), 100, 100
-    yield "DOCX: paragraphs", lambda size: _docx(lambda it: [it.add_paragraph(_sentence()) for _ in range(size)]), read("a.docx"), 200, 200
+    yield (
+        "DOCX: paragraphs",
+        lambda size: _docx(lambda it: [it.add_paragraph(_sentence()) for _ in range(size)]),
+        read("a.docx"),
+        200,
+        200,
+    )
     yield "DOCX: merged column", lambda size: _docx(lambda it: _merged_table(it, size)), read("a.docx"), 60, 200
     yield "PDF: pages", lambda size: _pdf(size, 10), read("a.pdf"), 20, 20
     yield "PDF: lines", lambda size: _pdf(1, size), read("a.pdf"), 200, 200
-    yield "log: JSON Lines", lambda size: "\n".join(map(json.dumps, rows(size))), lambda raw: _log("a.jsonl", raw), 200, 200
+    yield (
+        "log: JSON Lines",
+        lambda size: "\n".join(map(json.dumps, rows(size))),
+        lambda raw: _log("a.jsonl", raw),
+        200,
+        200,
+    )
     yield "log: JSON", lambda size: json.dumps(rows(size)), lambda raw: _log("a.json", raw), 200, 200
-    yield "log: CSV", lambda size: "question,answer\n" + f"Hi,{_sentence()}\n" * size, lambda raw: _log("a.csv", raw), 200, 200
+    yield (
+        "log: CSV",
+        lambda size: "question,answer\n" + f"Hi,{_sentence()}\n" * size,
+        lambda raw: _log("a.csv", raw),
+        200,
+        200,
+    )
     yield "log: gzip members", lambda size: gzip.compress(b"\n") * size, lambda raw: _log("a.gz", raw), 5000, 20_000
     yield "spans: side by side", lambda size: _spans(size, nested=False), assemble, 200, 200
     yield "spans: nested", lambda size: _spans(size, nested=True), assemble, 100, 100
@@ -274,7 +310,8 @@ def ratio(case: Case) -> tuple[float, int, float]:
     _seconds(case, size // 10)
     while (small := _seconds(case, size)) < _ENOUGH and size < largest:
         size = min(largest, size * 3)
-    large = _seconds(case, 10 * size)
+    if (large := _seconds(case, 10 * size)) > 0.9 * _TOO_LONG:
+        return math.inf, 10 * size, large
     for _ in range(2 * (MOST < large / small < 2 * MOST)):
         small, large = (small + _seconds(case, size)) / 2, min(large, _seconds(case, 10 * size))
     return large / small, 10 * size, large
@@ -295,4 +332,8 @@ def run(_: Path | None, only: str = "") -> None:
             found.append(times)
             if times > MOST:
                 show(case[0], f"{times:.0f} times; {seconds:.2f} s at {size:,}", MOST)
-    show(f"Of {len(found)} cases, over {MOST} times", f"{sum(each > MOST for each in found)}; the worst {max(found):.1f}", "none")
+    show(
+        f"Of {len(found)} cases, over {MOST} times",
+        f"{sum(each > MOST for each in found)}; the worst {max(found):.1f}",
+        "none",
+    )

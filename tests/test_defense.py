@@ -53,6 +53,8 @@ def test_a_secret_is_found_whole(secret, around):
         "Pin opencv-python to 4.8.0.76 because 4.8.1.78 segfaults",
         "Bump Foo.Bar from 1.2.3.4 to 2.0.0.1, with opencv-python==4.9.0.80",
         "升级 opencv 到 4.8.0.76",
+        *("Version 4.8.0.76 is out", "The version is 24.18.0.7", "We are on 4.8.0.76 now", "numpy-1.26.4.1.whl"),
+        *("Chrome/120.0.0.0 Safari", 'firmware "17.3.1.2"'),
         "Clone git@github.com:acme/x.git or ssh://git@example.com/x, after ssh -T git@example.com",
     ],
 )
@@ -65,6 +67,7 @@ def test_ordinary_text_is_left(text):
     [
         *("Pin DNS to <8.8.8.8>", "Pin the db to <10.0.0.5>", "Pin the api to <4.8.0.76>:443", "ip==<4.8.0.76>"),
         *("Upgrade <3.15.22.101> tonight", "Pin cv to 4.8.0.76 on <52.14.3.9>", "升级服务器到 <4.8.0.76>"),
+        *("Connect to <4.8.0.76>", "It came from <1.2.3.4>", "We are on <52.14.3.9> now", "Blocked <4.8.0.76>"),
         *("Write to <git@example.com>: it is read", "<ana@example.com>:notes/a"),
     ],
 )

@@ -7,8 +7,8 @@ from helpers import B, drain, file_bytes
 
 from afterwit.gate import policy
 from afterwit.store.config import Config
-from afterwit.text import secrets
 from afterwit.testing import accept, reject, revise
+from afterwit.text import secrets
 
 KEY = "ghp_" + "a1B2c3D4e" * 4
 

@@ -337,6 +337,7 @@ class Crowd:
         bank, chance = self.bank, self.chance
         for each in bank.rejections(marked=False):
             bank.mark_rejection(each.id, reason_holds=True, revision_better=bool(each.revision) or None)
+        drain(bank)
         for run in chance.sample(bank.traces(faulty=True).items, 3):
             finding = bank.get_trace(run.id).review.findings[0]
             bank.mark_finding(run.id, finding.id, holds=True, correction="Please ask at the front desk.")
@@ -388,7 +389,9 @@ def test_no_marker_reaches_another_user_or_outlives_its_own(serve, closing, monk
             bank.gate(asked, said, context=context, mode="always", dry_run=True, **names),
             http.ok("POST", "/dify/retrieval", {"knowledge_id": "test", "query": asked}),
             http.ok(
-                "POST", f"{B}/openai/chat/completions", {"messages": [{"role": "user", "content": asked}], **names}
+                "POST",
+                f"{B}/openai/chat/completions",
+                {"model": "m", "messages": [{"role": "user", "content": asked}], **names},
             ),
         ]
         assert not crowd.found_in(given)

@@ -59,7 +59,7 @@ def test_the_reviewer_is_asked_during_a_long_write_and_the_cap_still_holds(scrip
         found = [bank.gate(**FEE | {"question": f"Fee {each}?"}) for each in "abcdef"]
     assert found[0].tier == "llm" and "daily cap" in found[-1].reason
     drain(bank)
-    assert bank.stats().llm_today.calls >= sum(each.llm_calls for each in found) > 0
+    assert bank.stats().spend.calls >= sum(each.llm_calls for each in found) > 0
 
 
 def test_a_note_that_waited_does_not_bring_an_erased_user_back(lite, sqlite, open_wit, monkeypatch):
@@ -163,15 +163,14 @@ def test_background_work_waits_for_a_call_but_not_for_ever(monkeypatch):
             pace.check()
 
     monkeypatch.setattr(pace, "_PAUSE", 600)
-    with ThreadPoolExecutor(1) as threads:
-        with pace.awaited():
-            paused = threads.submit(work)
-            time.sleep(0.1)
-            assert not paused.done()
-            with pace.resting():
-                paused.result(30)
-            monkeypatch.setattr(pace, "_PAUSE", 0.05)
-            threads.submit(work).result(30)
+    with ThreadPoolExecutor(1) as threads, pace.awaited():
+        paused = threads.submit(work)
+        time.sleep(0.1)
+        assert not paused.done()
+        with pace.resting():
+            paused.result(30)
+        monkeypatch.setattr(pace, "_PAUSE", 0.05)
+        threads.submit(work).result(30)
 
 
 def test_only_what_the_owner_will_be_shown_is_replayed(open_wit, later, monkeypatch):
@@ -224,7 +223,7 @@ def test_a_large_retain_gives_what_a_small_one_does(open_wit, db, monkeypatch):
         for name, value in (("_LARGE", 2000), ("_SHARE", 1000), ("_HOLD", 0)):
             monkeypatch.setattr(intake, name, value)
         assert fill(wit.bank("large")) == small and not wit.check().problems
-        assert sum(each.task_type == "intake" for each in wit.bank("large").operations()) == 6
+        assert sum(each.task_type == "intake" for each in wit.bank("large").operations()) == 5
 
 
 @pytest.mark.parametrize("mode", ["replace", "append"])
@@ -239,7 +238,7 @@ def test_a_large_retain_that_is_cut_short_goes_on_and_does_nothing_twice(bank, s
         return add(*given)
 
     monkeypatch.setattr(writing.Writer, "add", failing)
-    with pytest.raises(Unavailable, match="It is stored, but.*disk is full"):
+    with pytest.raises(Unavailable, match=r"It is stored, but.*disk is full"):
         bank.retain(book(3, 120), document_id="book", update_mode=mode)
     assert not bank._wit.check().problems
     later(minutes=1)

@@ -11,7 +11,7 @@ from afterwit.text.figures import Figure
 
 _LONGEST_COLUMN = 10
 _LONGEST_CHOICE = 25
-_MOST_OPERANDS = 14
+_MOST_OPERANDS, _MOST_COLUMNS = 14, 100
 _MINUTE, _DAY = 60, 86_400
 _PERIODS = (7, 12)  # days in a week and months in a year
 _UNITS = (1, 7, 12, 24, 30, 52, 60, 100, 365, 1000, 1024)  # what one unit is of another
@@ -29,6 +29,7 @@ def follows(figure: Figure, operands: Sequence[Figure], columns: Sequence[list[f
     same_kind = (each for each in operands if each.written is not None and each.kind in (figure.kind, "number"))
     size = figure.value / figure.written if figure.written else 1
     alike = [each.value / size if each.kind == figure.kind else each.value for each in same_kind]
+    columns = columns[-_MOST_COLUMNS:]
     values = list(dict.fromkeys(alike))[:_MOST_OPERANDS]
     results = _signed_sums(values, terms=6 if figure.decimals >= 2 else 3)
     results += [value * 2 for value in values if alike.count(value) > 1]

@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from afterwit.cached import cached_property
-from afterwit.judge.references import Reference, Statement, fingerprint, parse, statements, words
+from afterwit.judge.givens import Given, Givens
+from afterwit.judge.references import Reference, Statement, fingerprint, parse, statements
 from afterwit.text import lexicon
 from afterwit.text.figures import Figure, figures
 from afterwit.text.tokens import terms
@@ -21,25 +21,6 @@ _LARGEST = 1e15
 _LONG_RECORDS = 1000  # characters
 
 
-@dataclass(eq=False)
-class Given:
-    """A figure in a reference. `label` is its clause, or its field's name."""
-
-    figure: Figure
-    statement: Statement
-    label: str
-    is_tally: bool = False  # not written in the data, but counted from it
-    is_former: bool = False  # named only as what does not hold
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return words(f"{self.statement.reference.about} {self.label}")
-
-    @property
-    def rank(self) -> int:
-        return self.statement.rank
-
-
 @dataclass
 class Evidence:
     """It grows as a run goes on. `places` says in which statements each term stands."""
@@ -47,7 +28,7 @@ class Evidence:
     references: dict[Reference, None] = field(default_factory=dict)
     statements: list[Statement] = field(default_factory=list)
     places: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    given: list[Given] = field(default_factory=list)
+    given: Givens = field(default_factory=Givens)
     columns: list[list[float]] = field(default_factory=list)  # one field's values down a list, which may be summed
     counts: set[int] = field(default_factory=set)  # how many of something the data holds
     vocabulary: set[str] = field(default_factory=set)  # the terms of what is trusted
@@ -55,22 +36,23 @@ class Evidence:
     scripts: set[bool] = field(default_factory=set)  # True if a trusted text is Chinese, and False if one is not
     has_data: bool = False
     _texts: list[str] = field(default_factory=list)
+    _sizes: Counter[str] = field(default_factory=Counter)  # characters, by source
     _overruled: set[str] = field(default_factory=set)
 
     @property
     def trusted(self) -> bool:
         """Whether there is anything to check against. What users say is not that."""
-        return any(reference.source != "user" for reference in self.references)
+        return bool(self._sizes.keys() - {"user"})
 
     @property
     def informed(self) -> bool:
         """Whether it sets out to hold all that the app may claim, as a system prompt alone does not."""
-        return any(each.source not in ("user", "system_prompt", "decision") for each in self.references)
+        return bool(self._sizes.keys() - {"user", "system_prompt", "decision"})
 
     @property
     def has_long_records(self) -> bool:
         """Whether tools have given far more than the judge's model can be shown."""
-        return sum(len(each.text) for each in self.references if each.source == "tool") > _LONG_RECORDS
+        return self._sizes["tool"] > _LONG_RECORDS
 
     def add(self, reference: Reference) -> None:
         # An empty result from a tool says something, and an empty retrieval does not.
@@ -78,6 +60,7 @@ class Evidence:
         if not text.strip() or reference in self.references:
             return
         self.references[reference] = None
+        self._sizes[reference.source] += len(reference.text)
         known = len(self.statements)
         self._read(reference)
         if reference.fact and reference.source == "answer" and reference.fact.overrules:
@@ -108,11 +91,11 @@ class Evidence:
             for term in statement.terms.union(about, statement.under.terms if statement.under else ()):
                 self.places[term].append(len(self.statements))
             self.statements.append(statement)
-            self.given += _in_record(statement) if statement.is_data else _in_prose(statement)
+            self.given.extend(_in_record(statement) if statement.is_data else _in_prose(statement))
             vocabulary.update(statement.terms)
             if statement.reference.source == "tool" and len(self.statements) == first + 1:
                 # A result is about the day, the hour or the amount that it was asked for.
-                self.given += [Given(each, statement, "") for each in figures(reference.about)]
+                self.given.extend(Given(each, statement, "") for each in figures(reference.about))
         if data is not None:
             self.has_data = True
             self._count(data, reference)
@@ -132,7 +115,7 @@ class Evidence:
             if column and all(isinstance(value, bool) for value in column):
                 self.counts |= {sum(column), len(column) - sum(column)}
                 tally = Statement(f"{key}: {sum(column)} of {len(column)}", reference, is_data=True)
-                self.given.append(Given(Figure(0, 0, "number", sum(column), sum(column)), tally, key, True))
+                self.given.extend([Given(Figure(0, 0, "number", sum(column), sum(column)), tally, key, True)])
             elif len(column) > 1:
                 self.columns.append([float(value) for value in column if abs(value) < _LARGEST])
 

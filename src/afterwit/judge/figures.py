@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from afterwit import pace
 from afterwit.judge import arithmetic
 from afterwit.judge.claims import Claim, Fault
-from afterwit.judge.evidence import Evidence, Given, around, is_former
+from afterwit.judge.evidence import Evidence, around, is_former
+from afterwit.judge.givens import Given
 from afterwit.judge.references import Statement, words
 from afterwit.text import asks, lexicon
 from afterwit.text.figures import Figure, figures
@@ -56,7 +58,7 @@ def overridden(checked: Sequence[Checked], evidence: Evidence) -> set[Statement]
         near = words(around(each.claim.text, each.figure, each.claim.figures))
         found |= {
             given.statement
-            for given in evidence.given
+            for given in (evidence.given.near(each.figure, near) if rank > 1 else ())
             if 0 < given.rank < rank and given.figure.kind == each.figure.kind and not given.figure.agrees(each.figure)
             if near and near <= given.words
         }
@@ -67,6 +69,14 @@ class _Check:
     def __init__(self, question: str, evidence: Evidence, earlier: Sequence[Figure]) -> None:
         self.question, self.evidence, self.earlier = question, evidence, earlier
         self.asked, self.asked_figures = words(question), figures(question)
+        self._near: dict[tuple[Claim, Figure], list[Given]] = {}
+
+    def _given(self, claim: Claim, figure: Figure) -> list[Given]:
+        """All that could bear on this figure."""
+        pace.check()
+        if (claim, figure) not in self._near:
+            self._near[claim, figure] = self.evidence.given.near(figure, claim.words | self.asked)
+        return self._near[claim, figure]
 
     def of(self, claims: list[Claim]) -> list[Checked]:
         every = [self._looked_up(claim, figure) for claim in claims for figure in claim.figures]
@@ -86,7 +96,7 @@ class _Check:
         roughly = figure.written and lexicon.ROUGHLY.search(claim.plain[max(0, figure.start - 15) : figure.end + 3])
         support = [
             given
-            for given in self.evidence.given
+            for given in self._given(claim, figure)
             if _agrees(claim, figure, given) or (roughly and _is_near(figure, given.figure))
             if not given.is_former or is_former(claim.plain, figure) or lexicon.PAST.search(claim.plain)
         ]
@@ -98,10 +108,10 @@ class _Check:
         if figure.kind == "id":
             # A bare number that the user gave may have been put into the form that such ids have.
             prefixed = re.fullmatch(r"[a-z]{1,3}(\d{6,})", figure.value)
-            bare = (given.figure.value for given in self.evidence.given if not given.rank)
+            bare = (given.figure.value for given in self._given(claim, figure) if not given.rank)
             return self.evidence.mentions(figure.value) or bool(prefixed and prefixed[1] in bare)
         if figure.kind in ("discount", "percent"):  # 八折 is 20% off
-            others = (each.figure for each in self.evidence.given if each.rank)
+            others = (each.figure for each in self._given(claim, figure) if each.rank)
             pairs = (sorted((figure, each), key=lambda one: one.kind) for each in others)
             return any(
                 (paid.kind, off.kind) == ("discount", "percent")
@@ -110,24 +120,26 @@ class _Check:
             )
         if figure.kind == "duration" and claim.plain[figure.end - 1] == "日":  # which may be a day of the month
             return any(
-                each.figure.kind == "date" and each.figure.value[2] == figure.written for each in self.evidence.given
+                each.figure.kind == "date" and each.figure.value[2] == figure.written
+                for each in self._given(claim, figure)
             )
         if figure.kind != "number":
             return False
         digits = claim.plain[figure.start : figure.end]
         ends_an_id = len(digits) >= 4 and any(
-            given.figure.kind == "id" and given.figure.value.endswith(digits) for given in self.evidence.given
+            given.figure.kind == "id" and given.figure.value.endswith(digits) for given in self._given(claim, figure)
         )
         return ends_an_id or figure.value in self.evidence.counts
 
     def _worked_out(self, claim: Claim, figure: Figure, in_draft: list[Figure]) -> Standing:
-        if any(figure.negated().agrees(each.figure) for each in self.evidence.given) and figure.written:
+        opposite = figure.negated()
+        if figure.written and any(opposite.agrees(each.figure) for each in self._given(claim, figure)):
             return "unknown"
         at_hand = [*in_draft, *self.asked_figures]
         if arithmetic.follows(figure, at_hand):
             return "derived"
         about = claim.words | self.asked
-        near = sorted(self.evidence.given, key=lambda given: -len(given.statement.words & about))
+        near = sorted(self._given(claim, figure), key=lambda given: -len(given.statement.words & about))
         earlier = [each for each in self.earlier if not figure.agrees(each)]
         operands = [*at_hand, *earlier, *(each.figure for each in near)]
         if not arithmetic.follows(figure, operands, self.evidence.columns):
@@ -158,7 +170,7 @@ class _Check:
         if checked.standing == "displaced":
             return rival.rank > max(each.rank for each in checked.support) > 0
         # A figure of the user's may have gone into a sum that is beyond the arithmetic here.
-        if any(not each.rank and each.figure.kind != "id" for each in self.evidence.given):
+        if any(not each.rank and each.figure.kind != "id" for each in self._given(claim, figure)):
             return False
         may_be_sum = lexicon.SUMS_UP.search(f"{claim.plain} {self.question}")
         rest = words(claim.text[: figure.start] + " " + claim.text[figure.end :])
@@ -168,7 +180,7 @@ class _Check:
         """Trusted figures that this one could be a changed copy of. One that the claim also gives is not."""
         return [
             given
-            for given in self.evidence.given
+            for given in self._given(claim, figure)
             if given.rank and not given.is_former and _same_sort(figure, given)
             if not any(each.agrees(given.figure) for each in claim.figures)
             if _is_threshold(claim.plain, figure) or not _is_threshold(given.statement.text, given.figure)

@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html.parser import HTMLParser
 from pathlib import Path, PurePath
 from typing import Any
@@ -13,6 +13,7 @@ from afterwit import limits
 from afterwit.errors import InvalidInput, TooLarge
 from afterwit.text.unicode import shorten
 
+_WIDEST = 63  # columns, as in Word
 _HIDDEN = frozenset({"script", "style", "template", "noscript", "svg", "nav", "title"})
 _BLOCKS = frozenset(
     "p div section article header footer main aside ul ol dl table blockquote pre figure hr form".split()  # noqa: SIM905
@@ -92,11 +93,23 @@ def _docx(raw: bytes) -> Iterator[str]:
     )
     for part in document.iter_inner_content():
         if isinstance(part, Table):
-            yield _table([[words(cell._tc).replace("\n", "<br>") for cell in row.cells] for row in part.rows])
+            yield _table(list(_cells(part._tbl, lambda cell: words(cell).replace("\n", "<br>"))))
         elif text := words(part._p):
             level = re.fullmatch(r"Heading ([1-6])", (part.style and part.style.name) or "")
             listed = part._p.xpath("./w:pPr/w:numPr") or ((part.style and part.style.name) or "").startswith("List ")
             yield f"{'#' * int(level[1])} {text}" if level else f"- {text}" if listed else text
+
+
+def _cells(table: Any, words: Callable[[Any], str]) -> Iterator[list[str]]:
+    """A merged cell's words stand in each place that it covers. The library's `cells` looks for them each time."""
+    above: dict[int, str] = {}
+    for row in table.tr_lst:
+        found: list[str] = []
+        for cell in row.tc_lst:
+            place = row.grid_before + len(found)
+            above[place] = above.get(place, "") if cell.vMerge == "continue" else words(cell)
+            found += [above[place]] * min(cell.grid_span, _WIDEST)
+        yield found
 
 
 def _table(rows: list[list[str]]) -> str:

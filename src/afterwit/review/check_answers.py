@@ -88,7 +88,7 @@ class Answers:
         if any(each.role == "work" and _is_models(each) for each in self.run.turn(event)):
             # It may pass on what a step worked out or did, which no reference would hold.
             faults = [each for each in faults if _stands_alone(each) or self._failed_call(event, each)]
-        if self.evidence.has_long_records and self._has_acted(event):
+        if self.evidence.has_long_records and self.run.first_change < event.position:
             # Whether a long record shows that very change is beyond the judge.
             faults = [each for each in faults if each.about != "action" or self._failed_call(event, each)]
         self.in_doubt |= assessed.ruling != "sound" and not faults
@@ -97,9 +97,6 @@ class Answers:
             yield gap
         elif not faults and assessed.evades and self._is_lone_question():
             yield self.run.found("evasion", "low", event, event.text, TOPIC)
-
-    def _has_acted(self, answer: Event) -> bool:
-        return any(not each.error and self.run.may_change(each) for each in self.run.events[: answer.position])
 
     def _is_lone_question(self) -> bool:
         """In the middle of a task, a reply often rightly takes the next step and answers nothing."""
@@ -133,10 +130,10 @@ class Answers:
 
     def _failed_call(self, event: Event, fault: Fault) -> Event | None:
         """The call that a sentence tells of as if it had worked."""
-        turn = self.run.turn(event)
-        failed = [each for at, each in enumerate(turn) if each.error and not recovered(each, turn[at + 1 :])]
         against = self._results.get(fault.evidence.reference) if fault.evidence else None
         if fault.about == "action" or (fault.about == "claim" and fault.kind == "contradicted" and against):
+            turn = self.run.turn(event)
+            failed = (each for at, each in enumerate(turn) if each.error and not recovered(each, turn[at + 1 :]))
             same_tool = (each for each in failed if not against or each.step.name == against.step.name)
             # Where something else was done in that turn, the sentence must name what sets the failed call apart.
             done = [words(each.action) for each in turn if not each.error and self.run.changes(each)]
@@ -221,7 +218,7 @@ def _about_data(run: Timeline, event: Event, fault: Fault) -> bool:
     """A slip over one user's records, which no fact from the owner could mend."""
     if fault.evidence and fault.kind == "contradicted":
         return fault.evidence.is_data and fault.evidence.reference.source == "tool"
-    return has_data(run.events[: event.position] if fault.about in ("money", "id", "number") else run.turn(event))
+    return run.first_data < event.position if fault.about in ("money", "id", "number") else has_data(run.turn(event))
 
 
 def _knowledge_gap(run: Timeline, event: Event, assessed: Assessment) -> Found | None:

@@ -4,13 +4,15 @@ Only what code can show is here. Any other cause takes an LLM to find.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 from afterwit.judge.assessing import assess
 from afterwit.judge.claims import Claim, Fault, claims
 from afterwit.judge.evidence import Evidence
-from afterwit.judge.references import Reference
+from afterwit.judge.givens import Given, Givens
+from afterwit.judge.references import Reference, Statement
 from afterwit.records import as_text, digest
 from afterwit.review.result import Found
 from afterwit.review.timeline import Event, Timeline
@@ -18,6 +20,7 @@ from afterwit.text import lexicon
 from afterwit.text.figures import Figure, figures
 
 _CODE = re.compile(r"```[^\n`]*\n(.*?)```", re.DOTALL)
+_ANYWHERE = Statement("", Reference("", "context"))
 
 
 def check(run: Timeline) -> Iterator[Found]:
@@ -26,11 +29,12 @@ def check(run: Timeline) -> Iterator[Found]:
     if run.is_conversation and not run.has_handoffs:
         return
     yield from _lost(run)
+    known = _Known(run)
     if run.has_handoffs and said and said[0].role == "work":
-        yield from _changed(run, run.events[0], said[0])
+        yield from _changed(run, run.events[0], said[0], known)
     for index, (before, event) in enumerate(pairwise(said), 1):
         if before.role == "work" and (before.who != event.who or not event.who):
-            yield from _changed(run, before, event)
+            yield from _changed(run, before, event, known)
         if index > 1 and before.role == "work" and before.who != said[index - 2].who:
             yield from _ignored(run, said[index - 2], before, event)
 
@@ -76,20 +80,46 @@ def _misstates(fault: Fault) -> bool:
 
 
 def _holds(text: str, figure: Figure) -> bool:
-    return any(figure.agrees(each) or each.agrees(figure) for each in figures(text))
+    return _among(figures(text), figure)
 
 
-def _changed(run: Timeline, before: Event, event: Event) -> Iterator[Found]:
+def _among(found: Iterable[Figure], figure: Figure) -> bool:
+    return any(figure.agrees(each) or each.agrees(figure) for each in found)
+
+
+def _given(texts: Iterable[str]) -> Iterator[Given]:
+    return (Given(each, _ANYWHERE, "") for text in texts for each in figures(text))
+
+
+def _is_given(given: Givens, figure: Figure) -> bool:
+    return _among((each.figure for each in given.near(figure, ())), figure)
+
+
+class _Known:
+    """The figures that a run has come by, read once as it goes on."""
+
+    def __init__(self, run: Timeline) -> None:
+        self._run, self._given, self._read = run, Givens(), -1
+
+    def holds(self, figure: Figure, before: Event, event: Event) -> bool:
+        """Whether anything up to `event` gave it, other than `before`."""
+        trace = self._run.trace
+        texts = [trace.system_prompt, *trace.context] if self._read < 0 else []
+        texts += [each.text for each in self._run.events[max(0, self._read) : before.position]]
+        self._read = max(self._read, before.position)
+        self._given.extend(_given(texts))
+        between = self._run.events[before.position + 1 : event.position]
+        return _is_given(self._given, figure) or any(_holds(each.text, figure) for each in between)
+
+
+def _changed(run: Timeline, before: Event, event: Event, known: _Known) -> Iterator[Found]:
     """A figure that differs from what the step was handed, with no source for it and no word of a correction."""
     if lexicon.OBJECTS.search(event.text) or lexicon.OBJECTS.search(before.text) or not figures(event.text):
         return
     handed = Evidence()
     handed.add(Reference(_CODE.sub(" ", before.text), "context"))
-    trace = run.trace
-    sources = [trace.system_prompt, *trace.context, *(each.text for each in run.events[: before.position])]
-    sources += [each.text for each in run.events[before.position + 1 : event.position]]
     for fault in misstatements(event, handed):
-        if fault.evidence and not any(_holds(text, each) for each in figures(fault.text) for text in sources):
+        if fault.evidence and not any(known.holds(each, before, event) for each in figures(fault.text)):
             details = {"agent": run.name(event), "sender": run.name(before)}
             cause, told = f"changed_fact:{digest(details)}", fault.evidence.text
             yield run.found(
@@ -100,22 +130,26 @@ def _changed(run: Timeline, before: Event, event: Event) -> Iterator[Found]:
 
 def _lost(run: Timeline) -> Iterator[Found]:
     """A figure of the user's that a step's logged brief leaves out, though it keeps others, and nothing later has."""
-    for event in run.of("work", "answer"):
+    for event, figure in list(_left_out(run))[-1:]:
         sender = next((each for each in reversed(run.turn(event)) if each.role == "work"), None)
+        at_fault = sender if sender and not _holds(sender.text, figure) else event
+        details, lost = {"agent": run.name(event)}, event.asked[figure.start : figure.end]
+        quote, cause = as_text(event.step.input) if at_fault is event else at_fault.text, f"lost_fact:{digest(details)}"
+        yield run.found("lost_fact", "medium", at_fault, quote, cause, evidence=event.asked, details=details, text=lost)
+
+
+def _left_out(run: Timeline) -> Iterator[tuple[Event, Figure]]:
+    """From the last step back, so that what comes later is read once."""
+    later, read, asked_in = Givens(), len(run.events), cache(figures)
+    for event in reversed(run.of("work", "answer") if run.has_handoffs else []):
         brief = as_text(event.step.input)
-        if not (event.step.agent and brief.strip()) or not run.has_handoffs:
+        if not (event.step.agent and brief.strip() and (asked := asked_in(event.asked))):
             continue
-        asked = figures(event.asked)
-        later = " ".join(f"{as_text(each.step.input)} {each.text}" for each in run.events[event.position :])
-        missing = [each for each in asked if not _holds(later, each)]
-        if missing and any(_holds(brief, each) for each in asked):
-            at_fault = sender if sender and not _holds(sender.text, missing[0]) else event
-            details, lost = {"agent": run.name(event)}, event.asked[missing[0].start : missing[0].end]
-            quote, cause = brief if at_fault is event else at_fault.text, f"lost_fact:{digest(details)}"
-            yield run.found(
-                "lost_fact", "medium", at_fault, quote, cause, evidence=event.asked, details=details, text=lost
-            )
-            return
+        later.extend(_given(f"{as_text(each.step.input)} {each.text}" for each in run.events[event.position : read]))
+        read, kept = event.position, figures(brief)
+        missing = next((each for each in asked if not _is_given(later, each)), None)
+        if missing and any(_among(kept, each) for each in asked):
+            yield event, missing
 
 
 def _ignored(run: Timeline, draft: Event, comment: Event, then: Event) -> Iterator[Found]:

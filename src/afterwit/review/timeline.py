@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -119,6 +120,7 @@ class Timeline:
             role = REASONING if (step.kind, step.name) == ("other", REASONING) else role
             self._add(role, as_text(step.output) or (as_text(step.input) if role == "user" else ""), step)
         self._find_answer()
+        self._of: dict[tuple[str, ...], list[Event]] = {}
         self.has_handoffs = len({event.who for event in self.of("work", "answer") if event.who}) > 1
         self.language = language(" ".join(event.text for event in self.events if event.role in ("user", "answer")))
 
@@ -136,9 +138,11 @@ class Timeline:
             last.role = "answer"
 
     def of(self, *roles: str) -> list[Event]:
-        return [event for event in self.events if event.role in roles]
+        if roles not in self._of:
+            self._of[roles] = [event for event in self.events if event.role in roles]
+        return self._of[roles]
 
-    @property
+    @cached_property
     def answers(self) -> list[Event]:
         return [event for event in self.of("answer") if event.text.strip()]
 
@@ -164,8 +168,23 @@ class Timeline:
 
     def turn(self, event: Event) -> list[Event]:
         """What came between the user's latest message and `event`."""
-        start = max((each.position for each in self.events[: event.position] if each.role == "user"), default=-1)
-        return self.events[start + 1 : event.position]
+        asked = self._asked_before(event.position)
+        return self.events[self.of("user")[asked - 1].position + 1 if asked else 0 : event.position]
+
+    def _asked_before(self, position: int) -> int:
+        return bisect_left(self.of("user"), position, key=lambda each: each.position)
+
+    @cached_property
+    def first_data(self) -> int:
+        """The position of the first record that a tool gave, or one past the end."""
+        return next((each.position for each in self.events if has_data([each])), len(self.events))
+
+    @cached_property
+    def first_change(self) -> int:
+        """Likewise, of the first call that may have changed something."""
+        return next(
+            (each.position for each in self.events if not each.error and self.may_change(each)), len(self.events)
+        )
 
     def found(
         self,
@@ -200,6 +219,8 @@ class Timeline:
             kind=kind,
             cause=cause,
             details=details or {},
-            opening=" ".join(each.text for each in self.of("user") if each.position <= event.position)[:600],
+            opening=" ".join(
+                each.text[:600] for each in self.of("user")[: min(100, self._asked_before(event.position + 1))]
+            )[:600],
             **known,
         )

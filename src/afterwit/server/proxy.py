@@ -253,7 +253,6 @@ class _Stream(StreamingResponse):
             broke = type(error).__name__
         if not gathered.error and not any(each.ends for each in held):
             gathered.error = f"The model's server broke off ({broke})."
-            held = [each for each in held if each.data]  # without half an event, which no client could read
             held.append(Event.of({"error": {"message": gathered.error, "type": "afterwit_error"}}))
         for event in _ending(turn, gathered, await _gated(turn, gathered), held):
             self._is_sent |= event.ends  # after which a client may well hang up

@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from afterwit import pace
 from afterwit.text import numerals, units
 from afterwit.text.unicode import plain
 
@@ -38,7 +40,9 @@ class Figure:
         return bool(self.value & other.value) if self.kind == "time" else bool(self.value == other.value)
 
     def negated(self) -> "Figure":
-        return replace(self, value=-self.value, written=-self.written) if self.written else self
+        if not self.written:
+            return self
+        return Figure(self.start, self.end, self.kind, -self.value, -self.written, self.decimals, self.currency)
 
     def _same_amount(self, other: "Figure", mine: float, theirs: float) -> bool:
         rounding = 0.5001 * 10.0**-self.decimals if self.decimals else 1e-9
@@ -53,6 +57,7 @@ class Figure:
         return math.isclose(self.value, other.value, rel_tol=0.025 if self.kind == "data" else 0.015)
 
 
+_SHORT = 1000  # characters
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = (
     "(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|(?-i:May)|june?|july?|aug(?:ust)?"
@@ -210,11 +215,23 @@ _MAY_HOLD_ONE = re.compile(
 
 def figures(text: str) -> list[Figure]:
     """Every figure, in order. Offsets count code points."""
+    pace.check()
+    return list(_remembered(text)) if len(text) <= _SHORT else _figures(text)
+
+
+@lru_cache(maxsize=2000)
+def _remembered(text: str) -> list[Figure]:
+    """One sentence is read by many a check."""
+    return _figures(text)
+
+
+def _figures(text: str) -> list[Figure]:
     rest = plain(text)
     if not _MAY_HOLD_ONE.search(rest):
         return []
     found: list[Figure] = []
     for pattern, read in _COMPILED:
+        pace.check()
         taken = [figure for match in pattern.finditer(rest) if (figure := read(match))]
         if taken:
             blanked = list(rest)

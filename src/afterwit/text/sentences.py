@@ -2,17 +2,20 @@
 
 import re
 
+from afterwit import pace
 from afterwit.text.tokens import count_tokens
 
 Offsets = tuple[int, int]
 
-_END = re.compile(r"""(?:[。！？]+|(?<![.!?])[.!?]++(?=[*_"'”’)\]]*(?:\s|$|[\u4e00-\u9fff])))[*_"'”’」』）)\]]*|\n""")
+_END = re.compile(
+    r"""(?:[。！？]+|(?<![.!?])[.!?]++(?=[*_"'”’)\]]*(?:\s|$|[\u4e00-\u9fff])))[*_"'”’」』）)\]]*|\n(?:\s*\n)?"""
+)
 _NOT_AN_END = re.compile(
     r"(?:\b(?:mr|mrs|ms|dr|prof|st|vs|approx|inc|ltd|e\.g|i\.e|jan|feb|aug|sept?|oct|nov|dec)|(?-i:\b[A-Z]))$",
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"\s+[a-z]")
-_MARKER = re.compile(r"\s*(?:(?:[-*•>]|#{1,6})\s+|(?:\*\*)?(?:\d{1,2}[.)]\s+|\d{1,2}、|[(（]\d{1,2}[)）]))+")
+_MARKER = re.compile(r"[^\S\n]*+(?:(?:[-*•>]|#{1,6})\s+|(?:\*\*)?(?:\d{1,2}[.)]\s+|\d{1,2}、|[(（]\d{1,2}[)）]))+")
 _PARAGRAPH = re.compile(r"\n\s*\n")
 _LONGEST = 600  # characters; text with no full stops is cut at a space
 
@@ -22,10 +25,11 @@ def sentences(text: str) -> list[Offsets]:
     found: list[Offsets] = []
     start = _after_marker(text, 0)
     for match in _END.finditer(text):
+        pace.check()
         if match.start() < start or _inside_sentence(text, match):
             continue
         found += _pieces(text, start, match.end())
-        start = _after_marker(text, match.end()) if match[0] == "\n" else match.end()
+        start = _after_marker(text, match.end()) if match[0][0] == "\n" else match.end()
     return found + _pieces(text, start, len(text))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from afterwit import limits
 from afterwit.records import as_text
 from afterwit.traces.conventions import Reading, last, loaded, words
 from afterwit.traces.otlp import Span
@@ -40,10 +41,11 @@ def assemble(spans: list[Span]) -> dict[str, Any]:
     }
 
     def above(reading: Reading) -> list[Reading]:
-        chain: list[Reading] = []
-        while (parent := by_id.get(reading.span.parent or "")) and parent not in chain:
-            chain.append(reading := parent)
-        return chain
+        """The nearest first, and no more than any real run nests."""
+        chain: dict[str, Reading] = {}
+        while (name := reading.span.parent or "") in by_id and name not in chain and len(chain) < limits.NESTING:
+            reading = chain[name] = by_id[name]
+        return list(chain.values())
 
     readings = list(by_id.values())
     wrappers = {

@@ -1,6 +1,8 @@
 """Reads OTLP, as protobuf or JSON, into spans."""
 
 import base64
+import gzip
+import io
 import json
 import re
 import zlib
@@ -30,19 +32,20 @@ class Span(Input):
 
 def inflated(raw: bytes, limit: int) -> bytes:
     """Gzip's content, or `raw` itself if it is not gzipped."""
-    plain = b""
-    while raw.startswith(b"\x1f\x8b"):  # a file that was appended to has several members
-        stream = zlib.decompressobj(31)
-        try:
-            plain += stream.decompress(raw, limit + 1 - len(plain))
-        except zlib.error as error:
+    if not raw.startswith(b"\x1f\x8b"):
+        return raw
+    file, plain = gzip.GzipFile(fileobj=io.BytesIO(raw)), io.BytesIO()
+    try:
+        while plain.tell() <= limit and plain.write(file.read1(2**20)):
+            pass
+    except EOFError:
+        raise InvalidInput("is gzip that has been cut short.") from None
+    except (OSError, zlib.error) as error:
+        if not (plain.tell() and str(error).startswith("Not a gzipped file")):  # as a newline after its end is not
             raise InvalidInput(f"is not valid gzip: {error}.") from None
-        if len(plain) > limit:
-            raise TooLarge(f"is over {limit / 2**20:g} MB once unzipped.")
-        if not stream.eof:
-            raise InvalidInput("is gzip that has been cut short.")
-        raw = stream.unused_data
-    return plain or raw
+    if plain.tell() > limit:
+        raise TooLarge(f"is over {limit / 2**20:g} MB once unzipped.")
+    return plain.getvalue()
 
 
 def from_protobuf(raw: bytes) -> dict[str, Any]:

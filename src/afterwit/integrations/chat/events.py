@@ -48,8 +48,9 @@ async def split(stream: AsyncIterator[bytes]) -> AsyncIterator[Event]:
             yield _event(bytes(buffer[start : searched + end.end()]))
             start = searched + end.end()
         del buffer[:start]
-    if buffer.strip():
-        yield _event(bytes(buffer) + b"\n\n")
+    # Half an event is dropped, since no client could read it.
+    if (last := _event(bytes(buffer) + b"\n\n")).data or last.ends:
+        yield last
 
 
 def _event(raw: bytes) -> Event:

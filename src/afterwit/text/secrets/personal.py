@@ -19,16 +19,20 @@ _PLAINLY_A_PHONE = re.compile(
     r"\+.{8,}|(?:(?:001|1)[-. ])?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}|(?:86[- ]?)?1[3-9]\d([- ]?)\d{4}\1\d{4}"
     r"|0\d{2,3}-\d{7,8}|\(\d{2,5}\)[- ]?\d[-\d ]{5,}|0\d(?:[. ]\d\d){4}|0\d{2,4} \d{3,4} \d{3,4}"
 )
-_CALLED_A_VERSION = re.compile(r"(?i)(?:\bv|version|版本号?)[ :：]*$")
+_CALLED_A_VERSION = re.compile(
+    r"""(?i)(?:\b(?:v|ver\.?|version|release|build|firmware|revision)(?: is| was| number)?|版本号?[是为]?)[ :：="'`*]*$"""
+)
+_OF_A_PRODUCT = re.compile(r"(?:[A-Z][A-Za-z]{2,}/|[A-Za-z]{2}\w*-)$")  # as in Chrome/120.0.0.0
 _PINNED = re.compile(
     r"(?i)(?:[\w\]][=~<>!]=|\b(?:pin(?:s|ned)?|bump(?:s|ed)?|(?:up|down)grade[sd]?) (?:\S+ ){1,2}(?:to|from|at) "
     r"|(?:升级|降级)[^，。\n]{0,30}[到至] ?|版本[^，。\n]{0,6})(?:[\d.]+ to )?$"
 )
 _ADDRESS_CUE = re.compile(
-    r"(?i)(?<![a-z])(?:ip\w{0,2}|addr\w*|host\w*|servers?|dns|resolver|gateway|proxy|peer|node|endpoint|src|dst)(?![a-z])"
+    r"(?i)(?<![a-z])(?:ip\w{0,2}|addr\w*|host\w*|servers?|dns|resolver|gateway|proxy|peer|node|endpoint|src|dst"
+    r"|connect\w*|ping\w*|ssh|log(?:ged|in)|block\w*|bann?\w*)(?![a-z])"
     r"|地址|服务器|主机|网关"
 )
-_QUAD = re.compile(r"(?<![\d.])(\d{1,2}\.\d{1,2})\.\d+\.\d+")
+_QUAD = re.compile(r"(?<![\d.])(\d{1,3}\.\d{1,2})\.\d+\.\d+")
 _DATE = re.compile(r"\d{4}([-.])\d\d?\1\d\d?(?: \d\d)?|\d\d?([-.])\d\d?\2\d{4}|[12]\d{3}-[12]\d{3}")
 
 
@@ -59,10 +63,14 @@ def _chinese_id(match: re.Match[str]) -> bool:
 
 
 def _is_version(match: re.Match[str]) -> bool:
-    """Whether a package is set to it, or to one of its series just before, and no word speaks of an address."""
+    """By its shape, or a package that is set to it or to its series, if no word speaks of an address."""
     text, own = match.string, _QUAD.fullmatch(match[0])
     if not own or re.match(r"[:/]\d", text[match.end() : match.end() + 2]) or _ADDRESS_CUE.search(_before(match)):
         return False
+    *series, last = map(int, match[0].split("."))
+    # Fewer than one address in ten thousand starts with three such small numbers.
+    if _OF_A_PRODUCT.search(_before(match)) or (max(series) <= 12 < last):
+        return True
     near = _QUAD.finditer(text, max(0, match.start() - 200), match.end())
     leads = [text[max(0, each.start() - 80) : each.start()] for each in near if each[1] == own[1]]
     return any(_PINNED.search(each) and not _ADDRESS_CUE.search(each[-40:]) for each in leads)

@@ -140,8 +140,10 @@ class _Old:
         cue = self.conn.execute(new_cue.returning(cues.c.id)).scalar_one()
         self.cite(lesson.bank, "cues", cue, {("lessons", str(lesson.id)), *self.askers(lesson, asked, topic)})
         for document in self.rows("documents", bank=lesson.bank, name=f"lesson-{lesson.name}"):
+            # The digests covered the topic, so to confirm it would seem to change nothing.
+            self.change("documents", document, digest="")
             for fact in self.rows("facts", document=document.id, context=topic):
-                self.change("facts", fact, context=None, cue=topic)
+                self.change("facts", fact, context=None, cue=topic, digest="")
 
     def askers(self, lesson: Any, asked: Any, topic: str) -> set[tuple[str, str]]:
         """The users and runs that put it so. If none can be told, all that its question was about."""
