@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from afterwit import Afterwit
@@ -32,31 +33,42 @@ def trace(chance: random.Random) -> Request:
 
 
 def gate(chance: random.Random) -> Request:
+    """The ticket's number keeps the judge from knowing the pass already."""
+    run, ticket = trace(chance)[1], chance.randrange(10**6)
+    draft = f"{run['output']} Is there anything else that I can do for you?"
+    return "gate", {"question": f"{run['input']} (Ticket {ticket})", "draft": draft, "context": run["context"]}
+
+
+def guidance(chance: random.Random) -> Request:
     run = trace(chance)[1]
-    return "gate", {"question": run["input"], "draft": run["output"], "context": run["context"]}
+    return "guidance", {"query": run["input"], "user": run["user"]}
 
 
 def recall(chance: random.Random) -> Request:
     return "memories/recall", {"query": trace(chance)[1]["input"], "limit": 10}
 
 
+async def post(stream: Any, key: str, path: str, body: dict) -> str:
+    """On a bare socket, since a full client would take the second core. Gives the status, or how the gate fell short."""
+    (reader, writer), sent = stream, json.dumps(body).encode()
+    head = f"POST {BANK}/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n"
+    writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(sent)}\r\n\r\n".encode() + sent)
+    head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
+    reply = await reader.readexactly(int(head.partition("content-length: ")[2].split()[0]))
+    short = {"unchecked": b'"status":"unchecked"', "overloaded": b'"overloaded":true', "partial": b'"partial":true'}
+    return next((name for name, sign in short.items() if sign in reply), head[9:12])
+
+
 async def _client(
     url: str, key: str, make: Callable, until: float, seed: float, pause: float
 ) -> list[tuple[str, float]]:
-    """On a bare socket, since a full client would take the second core."""
     address, chance, found = urlsplit(url), random.Random(seed), []
-    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    stream = await asyncio.open_connection(address.hostname, address.port)
     while time.perf_counter() < until:
-        path, body = make(chance)
-        sent = json.dumps(body).encode()
-        head = f"POST {BANK}/{path} HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {key}\r\n"
-        started = time.perf_counter()
-        writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(sent)}\r\n\r\n".encode() + sent)
-        head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
-        reply = await reader.readexactly(int(head.partition("content-length: ")[2].split()[0]))
-        found.append(("unchecked" if b'"status":"unchecked"' in reply else head[9:12], time.perf_counter() - started))
+        request, started = make(chance), time.perf_counter()
+        found.append((await post(stream, key, *request), time.perf_counter() - started))
         await asyncio.sleep(pause) if pause else None
-    writer.close()
+    stream[1].close()
     return found
 
 
@@ -76,7 +88,7 @@ def drive(
 
 
 @contextmanager
-def served(db: str) -> Iterator[tuple[Node, str]]:
+def served(db: str, **env: str) -> Iterator[tuple[Node, str]]:
     """A server as it is by default, with its own worker, on a bank of 1,000 facts. And an app's key for it."""
     with Afterwit(db, workers=0) as wit:
         wit.bank("bench").retain(
@@ -87,7 +99,7 @@ def served(db: str) -> Iterator[tuple[Node, str]]:
         )
         wit.drain()
         key = wit.create_key("bench", banks=["bench"], per_minute=10**6).secret
-    with Node("serve", db, AFTERWIT_API_KEY="admin") as node:
+    with Node("serve", db, AFTERWIT_API_KEY="admin", **env) as node:
         yield node.ready(), key
 
 

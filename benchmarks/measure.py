@@ -4,10 +4,12 @@ import statistics
 import time
 from collections.abc import Callable, Iterable
 from functools import cache
+from unittest.mock import patch
 
 from afterwit import settings
 from afterwit.memory.proof import Rate
-from afterwit.models.encoder import shared_encoder
+from afterwit.models import files, transformer
+from afterwit.models.encoder import LocalEncoder
 
 _TEN_WORDS = "How long does a refund take after I return something?"
 
@@ -21,9 +23,10 @@ def timed(work: Callable[[], object]) -> float:
 @cache
 def query_embedding() -> float:
     """Seconds that the default encoder takes for one ten-word query. Other times are multiples of it."""
-    lazy = shared_encoder(settings.load())
-    if not (encoder := lazy.get()):
-        raise SystemExit(lazy.problem)
+    own = settings.load()
+    # At its fastest, with threads that spin, as the product's do not. A slower unit would flatter every figure.
+    with patch.object(transformer, "_OPTIONS", {"session.force_spinning_stop": "1"}):
+        encoder = LocalEncoder(files.prepare(own.encoder, own.cache))
     return statistics.median(timed(lambda: encoder.encode([_TEN_WORDS])) for _ in range(300))
 
 

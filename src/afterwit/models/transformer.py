@@ -14,6 +14,8 @@ from afterwit.models.tokenizer import Tokenizer
 
 Vectors = NDArray[np.float32]
 _BATCH_TOKENS = 256  # larger batches are no faster on a CPU, and their buffers stay resident
+# A thread that spins between operators takes the processor from other calls, and from the app that we run inside.
+_OPTIONS = {"session.intra_op.allow_spinning": "0"}
 
 
 def session(folder: Path, without: Sequence[str] = ()) -> Any:
@@ -22,8 +24,8 @@ def session(folder: Path, without: Sequence[str] = ()) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # Spinning threads would take the processor from the app that we run inside.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    for name, value in _OPTIONS.items():
+        options.add_session_config_entry(name, value)
     return onnxruntime.InferenceSession(
         folder / "model.onnx", options, providers=["CPUExecutionProvider"], disabled_optimizers=list(without)
     )

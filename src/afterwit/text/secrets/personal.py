@@ -20,7 +20,8 @@ _PLAINLY_A_PHONE = re.compile(
     r"|0\d{2,3}-\d{7,8}|\(\d{2,5}\)[- ]?\d[-\d ]{5,}|0\d(?:[. ]\d\d){4}|0\d{2,4} \d{3,4} \d{3,4}"
 )
 _CALLED_A_VERSION = re.compile(
-    r"""(?i)(?:\b(?:v|ver\.?|version|release|build|firmware|revision)(?: is| was| number)?|版本号?[是为]?)[ :：="'`*]*$"""
+    r"""(?i)(?:\b(?:v|ver\.?|version|release|build|firmware|revision)(?: is| was| number)?"""
+    r"""|版本号?[是为]?)[ :：="'`*]*$"""
 )
 _OF_A_PRODUCT = re.compile(r"(?:[A-Z][A-Za-z]{2,}/|[A-Za-z]{2}\w*-)$")  # as in Chrome/120.0.0.0
 _PINNED = re.compile(
