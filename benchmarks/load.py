@@ -49,7 +49,7 @@ def recall(chance: random.Random) -> Request:
 
 
 async def post(stream: Any, key: str, path: str, body: dict) -> str:
-    """On a bare socket, since a full client would take the second core. Gives the status, or how the gate fell short."""
+    """On a bare socket, since a full client would take a core. Gives the status, or how the gate fell short."""
     (reader, writer), sent = stream, json.dumps(body).encode()
     head = f"POST {BANK}/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n"
     writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(sent)}\r\n\r\n".encode() + sent)

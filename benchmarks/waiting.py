@@ -86,7 +86,7 @@ def _beside_background_work(db: str, name: str) -> None:
         wit.bank().retain(_prose(1_000_000, 0))
         archive = wit.export_bank("default", f"{folder}/export.db").read_bytes()
     with Afterwit(db, workers=0, encoder="off") as wit:
-        for number in range(12):
+        for number in range(28):
             wit.bank("bench").retain(_prose(300_000, number), user=f"leaving-{number}")
         for each in wit.bank("bench").operations(status="pending", limit=10_000):
             wit.bank("bench").cancel(each.id)
@@ -173,7 +173,7 @@ def _large_retain(db: str, name: str) -> None:
             admin.post("/v1/default/banks/large/memories", content=body.encode()).raise_for_status()
             seconds = time.perf_counter() - started
             time.sleep(4 * _SECONDS)  # vectors and beliefs follow
-        show(f"{name}: retain of {_MEGABYTES} MB", f"{seconds:.0f} s, {wit.bank('large').stats().total_nodes:,} facts")
+        show(f"{name}: retain of {_MEGABYTES} MB", f"{seconds:.0f} s, {wit.bank('large').stats().total_facts:,} facts")
         show("  peak memory above idle", f"{node.peak() - idle:.0f} MB", "300 MB")
         show("  longest wait of another process's writer", f"{max(waits):.2f} s", "1 s")
 

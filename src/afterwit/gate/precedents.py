@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from afterwit.context import Context
 from afterwit.judge.assessing import assess
@@ -14,6 +14,7 @@ from afterwit.store.schema import precedents
 
 _MOST = 1000
 _table = precedents.c
+_STATE = select(func.count(), func.max(_table.id)).where(_table.bank == bindparam("bank"))
 
 
 def of_finding(finding: str, trace: str) -> str:
@@ -23,12 +24,12 @@ def of_finding(finding: str, trace: str) -> str:
 
 def of_bank(ctx: Context, without: str | None = None) -> list[Precedent]:
     """The latest first, but for those that came from this trace's findings."""
-    mine = _table.bank == ctx.bank
-    with ctx.read() as conn:
-        state = tuple(conn.execute(select(func.count(), func.max(_table.id)).where(mine)).one())
-        known = ctx.db.cache.get(("precedents", ctx.bank))
-        if not known or known[0] != state:
-            rows = conn.execute(select(precedents).where(mine).order_by(_table.id.desc()).limit(_MOST))
+    state, known = tuple(ctx.db.one(_STATE, {"bank": ctx.bank})), ctx.db.cache.get(("precedents", ctx.bank))
+    if not known or known[0] != state:
+        with ctx.read() as conn:
+            rows = conn.execute(
+                select(precedents).where(_table.bank == ctx.bank).order_by(_table.id.desc()).limit(_MOST)
+            )
             known = state, [(row.origin, Precedent.model_validate(row.body)) for row in rows]
             ctx.db.cache["precedents", ctx.bank] = known
     return [each for origin, each in known[1] if origin.partition("@")[2] != without]

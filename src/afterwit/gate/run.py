@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -26,6 +27,7 @@ from afterwit.text.unicode import shorten
 log = logging.getLogger("afterwit")
 
 _LONG = 4000  # characters of a draft that lets shorter ones go first
+_BY_KEYWORDS_ALONE = dict.fromkeys(("enable_graph_retrieval", "enable_temporal_retrieval", "enable_reranking"), False)
 _OVERLOADED = "The gate is overloaded, so the judge did not read this draft. Its figures and identifiers were checked."
 
 
@@ -117,6 +119,7 @@ class _Call:
             judge = ctx.judge.soon(min(self.left() / 2, 5))
         if judge and not self.turn.begin():
             start, encoder, judge = self.result.having(overloaded=True, notice=_OVERLOADED), None, None
+            ctx = replace(ctx, config=ctx.config.model_copy(update=_BY_KEYWORDS_ALONE))
         else:
             start = self.result.having(notice=notice(ctx, judge))
         deciding, self._hits = decision(ctx, draft, encoder, judge, self.chat, start)

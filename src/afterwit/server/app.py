@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -164,6 +165,8 @@ def _invalid(request: Request, error: Any) -> JSONResponse:
 def serve(wit: Afterwit, host: str, port: int) -> None:
     if not wit._engine.settings.api_key and not is_loopback(host):
         raise InvalidInput(f"With no key the server binds only loopback. Set AFTERWIT_API_KEY to serve {host}.")
+    # A request lets go of the interpreter at each query, and by default waits 5 ms to have it back from a busy thread.
+    sys.setswitchinterval(0.001)
     wit._engine.encoder.get(wait=0)
     app = create(wit)
     wit._engine.warm(_ENCODER_WAIT)

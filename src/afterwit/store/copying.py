@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Connection, Table, func, insert, select, text, true
 
+from afterwit import pace
 from afterwit.store import references, schema
 from afterwit.store.database import Database
 from afterwit.store.provenance import chunks
@@ -24,9 +25,10 @@ Rows = list[dict[str, Any]]
 
 
 def _rows(conn: Connection, table: Table, where: Any) -> Iterator[Rows]:
-    query = select(table).where(where).order_by(*table.primary_key).execution_options(yield_per=1000)
+    query = select(table).where(where).order_by(*table.primary_key).execution_options(yield_per=100)
     with conn.execute(query) as result:
         for some in result.partitions():
+            pace.check()
             yield [row._asdict() for row in some]
 
 

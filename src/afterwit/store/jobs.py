@@ -74,10 +74,12 @@ def enqueue(
     return name
 
 
-def enqueue_new(db: Database, conn: Connection, bank: int, kind: str, subjects: Sequence[int]) -> None:
+def enqueue_new(
+    db: Database, conn: Connection, bank: int, kind: str, subjects: Sequence[int], delay: float = 0
+) -> None:
     """For subjects that have only just been made, and so have no job to repeat."""
     state = {"bank": bank, "kind": kind, "status": "pending", "attempts": 0, "faults": 0, "priority": 0}
-    state |= dict.fromkeys(("run_at", "created_at"), db.now())
+    state |= {"run_at": db.now() + timedelta(seconds=delay), "created_at": db.now()}
     conn.info["wake"] = True
     conn.execute(
         insert(jobs),

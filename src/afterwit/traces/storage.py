@@ -22,6 +22,9 @@ _KNOWN = select(aliases.c.alias).where(
     aliases.c.bank == bindparam("bank"), aliases.c.alias.in_(bindparam("names", expanding=True))
 )
 _ADD = insert(traces).returning(traces.c.name, traces.c.id)
+_ADD_ALIASES = insert(aliases)
+_ROWS = select(traces).where(traces.c.id.in_(_KNOWN.with_only_columns(aliases.c.trace))).order_by(traces.c.id)
+_Storable = tuple[Trace, list[str], dict[str, Any]]  # with its ids, and its body
 _SETTLE_SECONDS = 2  # a run that only the gate has seen is likely to be submitted next
 
 
@@ -49,8 +52,7 @@ def by_row(conn: Connection, row: int) -> Stored | None:
 
 
 def _rows(ctx: Context, conn: Connection, names: list[str]) -> list[Row[*tuple[Any, ...]]]:
-    named = select(aliases.c.trace).where(aliases.c.bank == ctx.bank, aliases.c.alias.in_(names))
-    return list(conn.execute(select(traces).where(traces.c.id.in_(named)).order_by(traces.c.id)))
+    return list(conn.execute(_ROWS, {"bank": ctx.bank, "names": names}))
 
 
 def find(ctx: Context, conn: Connection, name: str) -> Stored | None:
@@ -73,9 +75,10 @@ def save(
     trace, names, body = _storable(ctx, trace)
     known = _rows(ctx, conn, names)
     if not known:
-        empty = {"body": {}, "given": [], "guided": False, "submitted": False, "version": 0, "created_at": ctx.db.now()}
-        row = ctx.add(conn, traces, [], name=names[0], time=trace.time or ctx.db.now(), **empty)
-        known = list(conn.execute(select(traces).where(traces.c.id == row)))
+        [row] = _add(ctx, conn, [(trace, names, body)], submitted=submitted, given=given)
+        if submitted or "output" in body:
+            jobs.enqueue_new(ctx.db, conn, ctx.bank, "review", [row], delay=0 if submitted else _SETTLE_SECONDS)
+        return row, names[0], True
     first, *others = known
     body = _allowed(ctx, conn, known, body)
     if first.user and not trace.user:  # only its metadata names one
@@ -99,7 +102,7 @@ def save(
     return first.id, first.name, changed
 
 
-def _storable(ctx: Context, trace: Trace) -> tuple[Trace, list[str], dict[str, Any]]:
+def _storable(ctx: Context, trace: Trace) -> _Storable:
     if ctx.defense.on:
         trace = Trace.parse(ctx.defense.fields(trace.model_dump(mode="json", exclude_defaults=True)))
     body = trace.model_dump(mode="json", exclude_defaults=True, exclude={"id", "aliases"})
@@ -110,34 +113,33 @@ def _storable(ctx: Context, trace: Trace) -> tuple[Trace, list[str], dict[str, A
 
 def submit_new(ctx: Context, conn: Connection, sent: Sequence[Trace]) -> list[str | None]:
     """What `save` does, in five statements, for runs that are not known. Gives their ids, and None for the rest."""
-    ready, now = [_storable(ctx, each) for each in sent], ctx.db.now()
+    ready = [_storable(ctx, each) for each in sent]
     uses = Counter(name for _, names, _ in ready for name in names)
     for some in provenance.chunks(list(uses)):
         uses.update(conn.scalars(_KNOWN, {"bank": ctx.bank, "names": some}).all())
     new = {names[0]: (trace, names, body) for trace, names, body in ready if all(uses[name] == 1 for name in names)}
     if new:
-        shared = {"bank": ctx.bank, "given": [], "guided": False, "submitted": True, "version": 1, "created_at": now}
-        rows = [
-            shared
-            | {
-                "name": name,
-                "body": body,
-                "time": trace.time or now,
-                "user": body.get("user"),
-                "writers": dict.fromkeys(body, ctx.caller.name),
-                "conversation": trace.conversation,
-            }
-            for name, (trace, _, body) in new.items()
-        ]
-        ids: dict[str, int] = dict(conn.execute(_ADD, rows).all())
-        conn.execute(
-            insert(aliases),
-            [{"bank": ctx.bank, "alias": each, "trace": ids[name]} for name in new for each in new[name][1]],
-        )
-        users = [(ids[name], (USER, each)) for name, (trace, _, _) in new.items() for each in trace._users()]
-        provenance.note(ctx.db, conn, ctx.bank, traces, users)
-        jobs.enqueue_new(ctx.db, conn, ctx.bank, "review", [ids[name] for name in new])
+        jobs.enqueue_new(ctx.db, conn, ctx.bank, "review", _add(ctx, conn, list(new.values()), submitted=True))
     return [names[0] if names[0] in new else None for _, names, _ in ready]
+
+
+def _add(
+    ctx: Context, conn: Connection, runs: list[_Storable], *, submitted: bool, given: list[str] | None = None
+) -> list[int]:
+    now = ctx.db.now()
+    shared = {"bank": ctx.bank, "submitted": submitted, "version": 1, "created_at": now}
+    shared |= {"given": list(dict.fromkeys(given or [])), "guided": given is not None}
+    rows = [
+        {"name": names[0], "body": body, "time": trace.time or now, "writers": dict.fromkeys(body, ctx.caller.name)}
+        | {"user": body.get("user"), "conversation": trace.conversation, **shared}
+        for trace, names, body in runs
+    ]
+    ids: dict[str, int] = dict(conn.execute(_ADD, rows).all())
+    named = [{"bank": ctx.bank, "alias": each, "trace": ids[names[0]]} for _, names, _ in runs for each in names]
+    conn.execute(_ADD_ALIASES, named)
+    users = [(ids[names[0]], (USER, each)) for trace, names, _ in runs for each in trace._users()]
+    provenance.note(ctx.db, conn, ctx.bank, traces, users)
+    return [ids[names[0]] for _, names, _ in runs]
 
 
 def _account(row: Any) -> Account:
