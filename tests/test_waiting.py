@@ -199,7 +199,6 @@ def book(first, last):
 def soon_large(monkeypatch):
     monkeypatch.setattr(intake, "_LARGE", 2000)
     monkeypatch.setattr(intake, "_SHARE", 1000)
-    monkeypatch.setattr(intake, "_HOLD", 0)
 
 
 def test_a_large_retain_gives_what_a_small_one_does(open_wit, db, monkeypatch):
@@ -220,8 +219,8 @@ def test_a_large_retain_gives_what_a_small_one_does(open_wit, db, monkeypatch):
 
     with open_wit(db, encoder="off") as wit:
         small = fill(wit.bank("small"))
-        for name, value in (("_LARGE", 2000), ("_SHARE", 1000), ("_HOLD", 0)):
-            monkeypatch.setattr(intake, name, value)
+        monkeypatch.setattr(intake, "_LARGE", 2000)
+        monkeypatch.setattr(intake, "_SHARE", 1000)
         assert fill(wit.bank("large")) == small and not wit.check().problems
         assert sum(each.task_type == "intake" for each in wit.bank("large").operations()) == 5
 

@@ -13,8 +13,10 @@ from afterwit.memory import facts
 from afterwit.memory.beliefs import consolidation, observations, statements
 from afterwit.memory.beliefs.statements import BLANK, Statement
 from afterwit.memory.mental import watching
-from afterwit.store import schema
+from afterwit.store import jobs, schema
 from afterwit.store.jobs import Job
+from afterwit.store.portions import Portion
+from afterwit.store.provenance import all_exist
 from afterwit.text.figures import figures
 from afterwit.text.unicode import language, shorten
 
@@ -57,22 +59,30 @@ def _disputes(ctx: Context, conn: Connection) -> dict[str, list[Statement]]:
 
 
 def run(ctx: Context, job: Job) -> None:
-    with job.commit() as conn:
-        sync(ctx, conn)
-
-
-def sync(ctx: Context, conn: Connection) -> None:
-    disputes, table = _disputes(ctx, conn), schema.questions.c
+    table = schema.questions.c
     asked = select(table.subject).where(
         table.bank == ctx.bank, table.status == "open", table.subject.startswith(SUBJECT)
     )
-    for subject in set(conn.scalars(asked)) - disputes.keys():
+    with ctx.read() as conn:
+        is_early = jobs.is_running(conn, ctx.bank, "consolidate")  # or each of its steps would have all read again
+        disputes = {} if is_early else _disputes(ctx, conn)
+        subjects = [] if is_early else list(dict.fromkeys([*disputes, *conn.scalars(asked)]))
+    for some in (portion := Portion()).of(subjects):
+        with job.step({}) as conn, portion.timed():
+            for subject in some:
+                _ask(ctx, conn, subject, disputes.get(subject, [])[:_MOST_SIDES])
+    if is_early:
+        with job.commit() as conn:
+            ctx.enqueue(conn, "dispute", delay=2)
+
+
+def _ask(ctx: Context, conn: Connection, subject: str, sides: list[Statement]) -> None:
+    """A side that has been erased or changed since it was read has queued this job again."""
+    if not sides:
         questions.withdraw(ctx, conn, subject)
-    for subject, sides in disputes.items():
-        shown = sides[:_MOST_SIDES]
-        questions.pose(
-            ctx, conn, subject, _body(shown), 1, *((schema.statements, each.id) for each in shown), kind="conflict"
-        )
+    elif all_exist(conn, schema.statements, (each.id for each in sides)):
+        sources = [(schema.statements, each.id) for each in sides]
+        questions.pose(ctx, conn, subject, _body(sides), 1, *sources, kind="conflict")
 
 
 def _body(sides: list[Statement]) -> Body:

@@ -3,11 +3,9 @@
 It is stored as it came, with a job that writes it in short ones. So no other writer waits long, and none of it is lost.
 """
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, exists, select, update
 
@@ -15,6 +13,7 @@ from afterwit import pace
 from afterwit.context import Context
 from afterwit.errors import Conflict, Unavailable
 from afterwit.memory import embedding, retain, writing
+from afterwit.memory.facts import queue_consolidation
 from afterwit.memory.items import Item
 from afterwit.memory.retain import Grouped, Retained
 from afterwit.records import new_id
@@ -22,14 +21,12 @@ from afterwit.store import jobs, operations, provenance, schema
 from afterwit.store.database import Database
 from afterwit.store.jobs import Failed, Job
 from afterwit.store.keys import Caller
+from afterwit.store.portions import Portion
 from afterwit.store.provenance import all_exist, chunks
 from afterwit.store.schema import documents, facts, intakes
 
-T = TypeVar("T")
-
 _LARGE, _SHARE = 100_000, 25_000  # characters: of a retain, and of the small documents that are written together
 _OVERHEAD = 300  # what an item costs beside its text, in characters
-_HOLD = 0.2  # seconds of each transaction
 
 
 def _size(items: Iterable[Item]) -> int:
@@ -129,6 +126,7 @@ def run(ctx: Context, job: Job) -> None:
     with job.commit() as conn:
         ctx.remove(conn, intakes, [row.id for row in rows])
         embedding.queue(ctx, conn, soon=False)
+        queue_consolidation(ctx, conn)
         if not retain.is_known(ctx, conn, job.payload["operation"]):
             retain.follow_up(ctx, conn, job.payload["operation"], written, job.payload["items"])
 
@@ -160,23 +158,14 @@ def _write_large(ctx: Context, job: Job, intake: int, draft: writing.Draft) -> N
             return
         writer = writing.Writer(ctx, conn, draft)
         ctx.cite(conn, intakes, intake, [(documents, writer.document)])
-    for rows in _batches(draft.rows):
-        with job.step(counts := {"facts": 0}) as conn:
+    for rows in (portion := Portion()).of(draft.rows):
+        with job.step(counts := {"facts": 0}) as conn, portion.timed():
             if not all_exist(conn, intakes, [intake]):
                 return
             counts["facts"] = len(writer.add(conn, rows))
-    for old in _batches(writer.left_over()):
-        with job.step({}) as conn:
+    for old in (portion := Portion()).of(writer.left_over()):
+        with job.step({}) as conn, portion.timed():
             ctx.remove(conn, facts, old)
-
-
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
-    """Each is of the size that would have made the last one take `_HOLD`."""
-    rest, size = iter(items), 50
-    while batch := list(islice(rest, size)):
-        started = time.monotonic()
-        yield batch
-        size = max(20, min(2 * size, int(size * _HOLD / (time.monotonic() - started + 1e-6))))
 
 
 def prune(db: Database) -> None:

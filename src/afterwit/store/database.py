@@ -48,6 +48,7 @@ _BANK = select(banks).where(banks.c.name == bindparam("name"))
 _LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks
 _WAIT, _CLOSING = 30.0, 10.0  # seconds: for another writer, and for deferred writes
 MOMENT = 0.02  # what a call that an app waits on can spare for one
+_GAP, _STRETCH = 0.012, 0.2  # for other processes' writers, and the longest time without one
 _TRIAL = 2**18  # bytes
 
 
@@ -64,6 +65,7 @@ class Database:
         self.cache: dict[Any, Any] = {}
         self._skew = timedelta()
         self.deferred = Deferred(self.write)
+        self._released = self._busy_since = 0.0
         self._is_full = self._is_closed = False
         # SQLite has one writer. Queueing here is fair, where its busy handler sleeps and retries.
         self._writer: Any = threading.Lock()
@@ -123,8 +125,7 @@ class Database:
             if self.postgres:
                 _begin_on_postgres(conn, bank, left)
             else:
-                with _patience(conn, left):
-                    conn.exec_driver_sql("BEGIN IMMEDIATE")
+                _begin_on_sqlite(conn, left)
             conn.info["wake"] = False
             yield conn
             conn.commit()
@@ -141,9 +142,21 @@ class Database:
         if not turn.acquire(timeout=wait):
             raise Unavailable(f"The database {self.name} cannot be used: database is locked")
         try:
+            if not self.postgres:
+                self._let_others_in()
             yield max(0, deadline - time.monotonic())
         finally:
+            self._released = time.monotonic()
             turn.release()
+
+    def _let_others_in(self) -> None:
+        """Writers that follow one another here would keep another process out for good."""
+        now = time.monotonic()
+        if now - self._released > _GAP:
+            self._busy_since = now
+        elif now - self._busy_since > _STRETCH:
+            time.sleep(_GAP)
+            self._busy_since = time.monotonic()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -260,6 +273,20 @@ def _patience(conn: Connection, seconds: float) -> Iterator[None]:
     finally:
         with suppress(sqlite3.Error):  # the connection may have been lost
             driver.execute(f"PRAGMA busy_timeout = {_WAIT * 1000:.0f}")
+
+
+def _begin_on_sqlite(conn: Connection, seconds: float) -> None:
+    """In short tries. SQLite's own slow to ten a second, and would miss the gaps that a busy process leaves."""
+    deadline = time.monotonic() + seconds
+    with _patience(conn, min(seconds, _GAP / 2)):
+        while True:
+            try:
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except exc.OperationalError as error:
+                is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > deadline:
+                    raise
 
 
 def _begin_on_postgres(conn: Connection, bank: int | None, seconds: float) -> None:

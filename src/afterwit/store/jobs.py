@@ -109,6 +109,11 @@ def is_open(conn: Connection, bank: int, kind: str, subject: object = None) -> b
     return conn.scalar(found.limit(1)) is not None
 
 
+def is_running(conn: Connection, bank: int, kind: str) -> bool:
+    found = select(jobs.c.id).where(jobs.c.status == "running", jobs.c.bank == bank, jobs.c.kind == kind)
+    return conn.scalar(found.limit(1)) is not None
+
+
 def count_open(conn: Connection, bank: int, kinds: Sequence[str], most: int) -> int:
     found = select(jobs.c.id).where(jobs.c.status.in_(OPEN), jobs.c.bank == bank, jobs.c.kind.in_(kinds))
     return conn.execute(select(func.count()).select_from(found.limit(most).subquery())).scalar_one()

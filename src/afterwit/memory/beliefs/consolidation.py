@@ -18,8 +18,9 @@ from afterwit.memory.facts import Row
 from afterwit.memory.mental import watching
 from afterwit.memory.splitting import asking
 from afterwit.records import digest, new_id
-from afterwit.store import provenance, schema
+from afterwit.store import jobs, provenance, schema
 from afterwit.store.jobs import Job
+from afterwit.store.portions import Portion
 from afterwit.store.provenance import chunks
 from afterwit.store.schema import links, observations, subjects
 from afterwit.text import dialogue
@@ -31,27 +32,27 @@ _SHARING = _SHARING.order_by(subjects.c.time.desc(), subjects.c.statement.desc()
 _BLANK = (
     select(observations.c.id)
     .where(observations.c.bank == bindparam("bank"), observations.c.text.is_(None))
-    .limit(_BATCH)
+    .limit(bindparam("most"))
 )
 _facts = schema.facts.c
 _NEW = select(schema.facts).where(_facts.bank == bindparam("bank"), _facts.consolidated == False)  # noqa: E712
-_NEW = _NEW.order_by(_facts.id).limit(_BATCH)
+_NEW = _NEW.order_by(_facts.id).limit(bindparam("most"))
 
 
 def run(ctx: Context, job: Job) -> None:
+    portion = Portion(_BATCH)
     while True:
+        wanted = {"bank": ctx.bank, "most": portion.size}
         with ctx.read() as conn:
-            blank = conn.scalars(_BLANK, {"bank": ctx.bank}).all()
-            rows = (
-                [row._asdict() for row in conn.execute(_NEW, {"bank": ctx.bank})]
-                if ctx.config.enable_observations
-                else []
-            )
+            blank = conn.scalars(_BLANK, wanted).all()
+            # Someone is waiting for a large retain, which queues this again at its end.
+            admits = ctx.config.enable_observations and not jobs.is_running(conn, ctx.bank, "intake")
+            rows = [row._asdict() for row in conn.execute(_NEW, wanted)] if admits else []
         made = {row["id"]: statements.of(ctx, row) for row in rows}
         for each in (each for some in made.values() for each in some):
             each.keys(ctx.bank)  # read before the bank is locked
         counts: Counter[str] = Counter()
-        with job.step(counts) as conn:
+        with job.step(counts) as conn, portion.timed():
             # A fact may have been erased or changed since it was read.
             now = {
                 tuple(row)
@@ -71,7 +72,7 @@ def run(ctx: Context, job: Job) -> None:
             )
             _drop_echoes(ctx, conn, [row for row in rows if row["role"] == "assistant"])
             watching.notice(ctx, conn, [row["owners"] for row in rows] if rows and not blank else [[]])
-        if len(made) < _BATCH and len(blank) < _BATCH:
+        if max(len(made), len(blank)) < wanted["most"]:
             return
 
 
@@ -84,15 +85,17 @@ def compare(ctx: Context, job: Job) -> None:
     with ctx.read() as conn:
         new = statements.load(ctx, conn, "id", job.payload["statements"])
     found = judging.links(ctx, new)
+    for some in (portion := Portion()).of(found.items()):
+        with job.step({}) as conn, portion.timed():
+            # Either may have been erased meanwhile.
+            named = {number for pair, _ in some for number in pair}
+            left = {each.id: each for each in statements.load(ctx, conn, "id", named)}
+            for pair, kind in some:
+                statements.link(ctx, conn, [pair] * (left.keys() >= set(pair)), kind, "judge")
+            if left:
+                derive(ctx, conn, left)
+                watching.notice(ctx, conn, [each.fact["owners"] for each in left.values()])
     with job.commit() as conn:
-        # Either may have been erased meanwhile.
-        named = [number for pair in found for number in pair]
-        left = {each.id: each for each in statements.load(ctx, conn, "id", set(named))}
-        for pair, kind in found.items():
-            statements.link(ctx, conn, [pair] * (left.keys() >= set(pair)), kind, "judge")
-        if left:
-            derive(ctx, conn, left)
-            watching.notice(ctx, conn, [each.fact["owners"] for each in left.values()])
         if retain.extracts(ctx):
             ctx.enqueue(conn, "reconcile", delay=2)
 

@@ -1,0 +1,31 @@
+"""Cuts long work into transactions that each hold the writer for a moment, whatever an item costs."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_HOLD = 0.15  # seconds
+
+
+class Portion:
+    """Its `size` is what would have made the last one take `_HOLD`."""
+
+    def __init__(self, most: int = 1000) -> None:
+        self.size, self._most = min(20, most), most
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        """Inside the transaction, so that the wait for it does not count."""
+        started = time.monotonic()
+        yield
+        fitting = self.size * _HOLD / (time.monotonic() - started + 1e-6)
+        self.size = max(1, min(int(fitting), 2 * self.size, self._most))
+
+    def of(self, items: Iterable[T]) -> Iterator[list[T]]:
+        rest = iter(items)
+        while some := list(islice(rest, self.size)):
+            yield some
