@@ -89,7 +89,8 @@ class Precedents:
 
     def apply(self, draft: str, assessed: Assessment) -> Assessment:
         if assessed.read_meaning:
-            assessed.line = line(self.known)
+            # Under a half, the judge's word on long records is only a doubt, whatever the marks say.
+            assessed.line = max(line(self.known), FAULT * self.evidence.has_long_records)
         for reading in assessed.readings:
             if reading.chance >= weights().doubt and self.clears(reading):
                 reading.chance = 0

@@ -1,7 +1,7 @@
 """Cuts a document into the passages that are worth a fact."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ _ECHO = re.compile(
     r"(?:(?!<\1)(?s:.))*?</\1>",
     re.MULTILINE,
 )
+_BREAK = re.compile(r"\r?\n")
 _WRAP = re.compile(rf"(?<=[\w,;，、])\r?\n(?=[a-z(]\w* )|(?<=[^\n]{{25}}[{HAN}，、])\r?\n(?=[{HAN}][^\n：]{{8}})")
 _HEADING = re.compile(r"^```(?s:.*?)^```|^(#{1,6}) +(.*\S)", re.MULTILINE)
 _TABLE = re.compile(r"^(\|.*\|)[ \r]*\n\|[-:| ]+\|[ \r]*(?:\n\|.*)+", re.MULTILINE)
@@ -96,7 +97,7 @@ def _pieces(text: str, turn: Turn, outline: "_Outline") -> Iterator[Offsets]:
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         part = text[start:end]
         if not turn.speaker:
-            breaks = [at for at in outline.breaks if start < at < end]
+            breaks = outline.breaks[bisect_right(outline.breaks, start) : bisect_left(outline.breaks, end)]
             for first, last in zip([start, *breaks], [*breaks, end], strict=True):
                 yield from _prose(text, first, last)
         elif count_tokens(part) > _LONGEST_TURN:
@@ -106,7 +107,10 @@ def _pieces(text: str, turn: Turn, outline: "_Outline") -> Iterator[Offsets]:
 
 
 def _prose(text: str, start: int, end: int) -> list[Offsets]:
-    unwrapped = _WRAP.sub(lambda wrap: " " * len(wrap[0]), text[start:end])
+    # Break by break, since one search through a book would hold up every other thread.
+    unwrapped = _BREAK.sub(
+        lambda at: " " * len(at[0]) if _WRAP.match(at.string, at.start()) else at[0], text[start:end]
+    )
     if re.fullmatch(r"#{1,6} .*\s*", unwrapped) and end < len(text):
         return []  # a heading over other headings
     return [(start + first, start + last) for first, last in passages(unwrapped)]

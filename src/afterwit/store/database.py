@@ -43,6 +43,7 @@ _OPTIONS: dict[str, Any] = {
     "hide_parameters": True,  # users' text must not reach a log through an error
     "json_serializer": partial(json.dumps, ensure_ascii=False),
     "pool_size": 8,
+    "insertmanyvalues_page_size": 50,  # SQLite keeps each length of statement, and a long one takes megabytes
 }
 _BANK = select(banks).where(banks.c.name == bindparam("name"))
 _LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_HOLD = 0.15  # seconds
+_HOLD = 0.08  # seconds
 
 
 class Portion:
@@ -23,7 +23,7 @@ class Portion:
         started = time.monotonic()
         yield
         fitting = self.size * _HOLD / (time.monotonic() - started + 1e-6)
-        self.size = max(1, min(int(fitting), 2 * self.size, self._most))
+        self.size = max(1, min(int(fitting), self.size * 3 // 2 + 1, self._most))
 
     def of(self, items: Iterable[T]) -> Iterator[list[T]]:
         rest = iter(items)
