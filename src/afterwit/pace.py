@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 # In seconds.
 _LINGER = 0.01  # after a call, while its reply goes out
 _PAUSE, _SLICE = 2.0, 0.05  # the longest that background work waits, and how long it then runs
-_PAUSE_HOLDING, _SLICE_HOLDING = 0.3, 0.1  # the same, while other writers may be waiting for it
+_PAUSE_HOLDING, _SLICE_HOLDING = 0.3, 0.1  # likewise, while other writers may be waiting for it
 _QUANTUM = 1.5  # for which a gate call has a core before it counts as a longer one
 _LONGEST_QUEUE = 5.0
 
@@ -131,7 +131,8 @@ class _Background:
             return
         pause, run = (_PAUSE_HOLDING, _SLICE_HOLDING) if self.holds else (_PAUSE, _SLICE)
         while _calls.are_under_way():
-            if time.monotonic() > now + pause:
+            waited = time.monotonic() - now
+            if waited > pause and (self.holds or waited > _PAUSE_OVERLOADED or not _cores.is_overloaded()):
                 self.next_pause = time.monotonic() + run
                 return
             time.sleep(_LINGER)
@@ -167,7 +168,7 @@ class _Cores:
     def __init__(self) -> None:
         self.count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.waiting: list[_Waiter] = []
-        self._free, self._held_for = self.count, 0.3
+        self._free, self._held_for, self._refused = self.count, 0.3, -math.inf
         self._lock, self._numbers = threading.Lock(), itertools.count()
 
     def take(self, rank: int, patience: float, queue: float = math.inf) -> bool:
@@ -178,6 +179,7 @@ class _Cores:
                 return True
             ahead = sum(each.rank <= rank for each in self.waiting)
             if (ahead + 0.5) * self._held_for / self.count > queue:
+                self._refused = time.monotonic()
                 return False
             heapq.heappush(self.waiting, waiter := _Waiter(rank, next(self._numbers)))
         waiter.served.wait(patience)
@@ -194,6 +196,9 @@ class _Cores:
                 heapq.heappop(self.waiting).served.set()
             else:
                 self._free += 1
+
+    def is_overloaded(self) -> bool:
+        return bool(self.waiting) and time.monotonic() - self._refused < 1
 
     def is_wanted_before(self, rank: int) -> bool:
         return any(each.rank < rank for each in self.waiting[:1])
