@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 # In seconds.
 _LINGER = 0.01  # after a call, while its reply goes out
 _PAUSE, _SLICE = 2.0, 0.05  # the longest that background work waits, and how long it then runs
+_PAUSE_OVERLOADED = 20.0  # the longest, while the gate turns drafts away
 _PAUSE_HOLDING, _SLICE_HOLDING = 0.3, 0.1  # likewise, while other writers may be waiting for it
 _QUANTUM = 1.5  # for which a gate call has a core before it counts as a longer one
 _LONGEST_QUEUE = 5.0
