@@ -160,7 +160,7 @@ def endure(postgres: bool, kills: int, *, seed: int = 0, full_seconds: float = 1
 
 
 def _finish(wit: Afterwit) -> dict[str, int]:
-    """Leases and back-offs are cut short. A job that met only nonsense, or five kills, has failed, and is retried."""
+    """Leases and back-offs are cut short. A job that met only nonsense has failed, and is retried."""
     db, jobs, bank = wit._engine.db, schema.jobs, wit.bank("bench")
     with db.write(None) as conn:
         conn.execute(update(jobs).where(jobs.c.status.in_(("pending", "running"))).values(run_at=db.now()))
@@ -169,6 +169,7 @@ def _finish(wit: Afterwit) -> dict[str, int]:
     for job in failed:
         bank.retry(job.id)
     assert wit.drain(900)
+    assert not any("worker stopped" in job.error_message or "crashed" in job.error_message for job in failed)
     return dict(Counter(f"{job.task_type}: {job.error_message[:60]}" for job in failed))
 
 
@@ -192,4 +193,6 @@ def _verify(wit: Afterwit, load: _Load) -> None:
 
 def run(_: Path | None) -> None:
     for name in ("SQLite", "PostgreSQL"):
-        show(f"{name}, 100 kills: nothing lost, nothing twice", endure(name != "SQLite", 100))
+        show(
+            f"{name}, 1,000 kills: nothing lost, nothing twice", endure(name != "SQLite", 1000, AFTERWIT_ENCODER="off")
+        )

@@ -12,10 +12,10 @@ _HOLD = 0.08  # seconds
 
 
 class Portion:
-    """Its `size` is what would have made the last one take `_HOLD`."""
+    """Its `size` is what would have made the last one take `_HOLD`. `least` is for work that has a cost at any size."""
 
-    def __init__(self, most: int = 1000) -> None:
-        self.size, self._most = min(20, most), most
+    def __init__(self, least: int = 1, most: int = 1000) -> None:
+        self.size, self._least, self._most = 20, least, most
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -23,7 +23,7 @@ class Portion:
         started = time.monotonic()
         yield
         fitting = self.size * _HOLD / (time.monotonic() - started + 1e-6)
-        self.size = max(1, min(int(fitting), self.size * 3 // 2 + 1, self._most))
+        self.size = max(self._least, min(int(fitting), self.size * 3 // 2 + 1, self._most))
 
     def of(self, items: Iterable[T]) -> Iterator[list[T]]:
         rest = iter(items)

@@ -25,7 +25,7 @@ from afterwit.store.provenance import chunks
 from afterwit.store.schema import links, observations, subjects
 from afterwit.text import dialogue
 
-_BATCH, _COMPARED = 200, 50
+_LEAST, _BATCH, _COMPARED = 10, 200, 50
 _LATEST = 200  # statements on one subject; older ones keep the observations that they have
 _SHARING = select(subjects.c.statement).where(subjects.c.key == bindparam("key"))
 _SHARING = _SHARING.order_by(subjects.c.time.desc(), subjects.c.statement.desc()).limit(_LATEST)
@@ -40,7 +40,7 @@ _NEW = _NEW.order_by(_facts.id).limit(bindparam("most"))
 
 
 def run(ctx: Context, job: Job) -> None:
-    portion = Portion(_BATCH)
+    portion = Portion(_LEAST, _BATCH)
     while True:
         wanted = {"bank": ctx.bank, "most": portion.size}
         with ctx.read() as conn:
@@ -85,7 +85,7 @@ def compare(ctx: Context, job: Job) -> None:
     with ctx.read() as conn:
         new = statements.load(ctx, conn, "id", job.payload["statements"])
     found = judging.links(ctx, new)
-    for some in (portion := Portion()).of(found.items()):
+    for some in (portion := Portion(_LEAST)).of(found.items()):
         with job.step({}) as conn, portion.timed():
             # Either may have been erased meanwhile.
             named = {number for pair, _ in some for number in pair}

@@ -23,6 +23,8 @@ from afterwit.text.sentences import sentences
 EVER = datetime(1, 1, 2, tzinfo=UTC)
 BLANK = "…"  # in a ruling's context, where the disputed value stood
 
+_REMEMBERED = 100_000
+_relations: dict[int, Relation | None] = {}
 _EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19|20)\d\d(?!\d)年?")
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
 _FACT = (
@@ -165,8 +167,17 @@ class Statement:
 
     def relate(self, other: "Statement") -> Relation | None:
         """By rules."""
-        found = propositions.relate(self.proposition, other.proposition) if self.may_meet(other) else None
+        found = _related(self, other) if self.may_meet(other) else None
         return None if found == "changed" and self.is_listed_with(other) else found
+
+
+def _related(one: Statement, other: Statement) -> Relation | None:
+    """Remembered, since each new statement on a crowded subject has all of its pairs looked at again."""
+    if (found := _relations.get(pair := hash((one.claim, other.claim)), ...)) is ...:
+        if len(_relations) > _REMEMBERED:
+            _relations.clear()
+        found = _relations[pair] = propositions.relate(one.proposition, other.proposition)
+    return found
 
 
 def spans(fact: Row) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ from afterwit.records import RANKS
 from afterwit.text.figures import squash
 
 _MOST_OPEN = 50  # beliefs that a statement is held against
-_MOST_JOINED = 3
+_MOST_JOINED, _MOST_CITED = 3, 5
 
 
 @dataclass(eq=False)
@@ -31,8 +31,12 @@ class Belief:
 
     @property
     def sources(self) -> list[Statement]:
-        """What ended or disputes it is among them, so that erasing that brings the belief back."""
-        others = [each.own[0] for each in (*self.rivals, self.replaces) if each]
+        """What ended or disputes it is among them, so that erasing that brings the belief back.
+
+        Of many rivals it cites a few, and each is cited by one. Losing any has them all derived again.
+        """
+        rivals = [each for at, each in enumerate(self.rivals) if at < _MOST_CITED or each.rivals[0] is self]
+        others = [each.own[0] for each in (*rivals, self.replaces) if each]
         return [*self.members, *others, *([self.ended_by] if self.ended_by else [])]
 
     @property
@@ -71,7 +75,8 @@ def independent(statements: Iterable[Statement]) -> list[Statement]:
             node = parent
         return node
 
-    listed = list(statements)
+    if len(listed := list(statements)) < 2:
+        return listed
     for each in listed:
         parents[root(("document", each.source))] = root(("wording", squash(each.text)))
     firsts: dict[tuple[str, str], Statement] = {}
