@@ -40,4 +40,4 @@ def share(hits: Iterable[object]) -> Rate:
 
 
 def show(what: str, value: object, target: object = "") -> None:
-    print(f"  {what:<52}{value!s:<30}{f'target {target}' if target else ''}".rstrip(), flush=True)
+    print(f"  {what:<51} {value!s:<30}{f'target {target}' if target else ''}".rstrip(), flush=True)

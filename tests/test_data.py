@@ -150,7 +150,7 @@ def test_the_check_finds(full, cli, damage, said):
 
 def test_old_traces_go_and_the_quotes_of_lessons_stay(bank, db, later):
     bank.review(EXAMPLE)
-    lesson = bank.answer(bank.inbox()[0].id, "19:30", topic="When does it close?").lesson_id
+    lesson = bank.answer(bank.inbox()[0].id, "19:30", topic="When does the pool close?").lesson_id
     quoted = [each.quote for each in bank.lesson(lesson).quotes]
     bank.ask("Refund it?", trace_id="run-02")
     later(days=31)

@@ -14,7 +14,7 @@ from helpers import B, drain, file_bytes, texts, until
 from pydantic_core import to_jsonable_python
 
 from afterwit import Afterwit, Conflict, InvalidInput, NotFound
-from afterwit.store import purging
+from afterwit.store import purging, schema
 from afterwit.testing import ScriptedModel, accept, played, proposed, reject, revise, worded
 
 INSULIN = "What is the late fee on my insulin prescription for Odalys Brennwick?"
@@ -405,3 +405,37 @@ def test_no_marker_reaches_another_user_or_outlives_its_own(serve, closing, monk
     assert not crowd.found_in(Path(http.wit.export_bank("test", "export.db")).read_bytes().decode(errors="ignore"))
     assert not crowd.found_in(file_bytes(sqlite).decode(errors="ignore"))
     assert bank.lessons(status="approved") and "towels" in bank.document("notes").text and not http.wit.check().problems
+
+
+def test_a_user_is_erased_though_their_lessons_question_is_gone(lite):
+    question = ask_of_the_pool(lite, "u1")
+    lite.answer(question.id, "19:30")
+    lite.undo(question.id)
+    with (ctx := lite._context()).write() as conn:
+        ctx.remove(
+            conn, schema.questions, conn.scalars(schema.questions.select().with_only_columns(schema.questions.c.id))
+        )
+    assert lite.erase(user="u1")["cues"] == 1
+
+
+def test_a_part_that_made_no_fact_is_purged_too(lite, sqlite):
+    lite.retain(
+        [{"content": "Boarding starts at gate 4."}, {"content": "Thanks, bye!", "user": "u1"}], document_id="call"
+    )
+    lite.erase(user="u1")
+    assert "Thanks" not in stored(lite, sqlite) and lite._wit.audit(action="erase")
+
+
+def test_a_past_rejection_is_shown_without_its_users_words(scripted):
+    model, bank = scripted(gate=reject("$50"), revise=revise("The late fee is $15."))
+    history = [{"role": "user", "content": "So it goes on. " * 3000}]
+    found = bank.gate(
+        INSULIN.replace(" my ", " the "),
+        "The late fee for insulin is $50.",
+        context="Insulin has a late fee of $15.",
+        history=history,
+    )
+    bank.mark_rejection(found.rejection_id, reason_holds=True)
+    bank.gate("What is the late fee?", "It is $50.", context="The late fee is $15.")
+    prompt = [each.text for each in model.requests if each.task == "gate"][-1]
+    assert "<past_rejection" in prompt and not re.search("(?i)insulin|brennwick", prompt)

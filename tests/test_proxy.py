@@ -303,3 +303,12 @@ def test_a_stream_that_just_stops_is_broken_and_the_client_is_told(hanging, clos
             )
         )
     assert "broke off" in until(lambda: errors(http.wit.bank("test")))[0]
+
+
+def test_a_tag_that_the_app_asks_for_is_its_own(proxy):
+    upstream, bank, chat = proxy()
+    bank.add_lesson("note", "Be brief.")
+    upstream.replies = [["<note>Hello.</note>"]]
+    assert chat().choices[0].message.content == "Hello."
+    own = [{"role": "system", "content": "Reply in <note> tags."}, *ASKED]
+    assert chat(own).choices[0].message.content == "<note>Hello.</note>"

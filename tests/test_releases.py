@@ -102,6 +102,8 @@ CORRECTED = {
         r"(observations.items.1|why.1|why.16|why.16.sources.2|models.1.1.0).text|models.1.0.content": (
             "These quoted that question before the owner's answer."
         ),
+        r"documents.items.4.digest": "It covered that question.",
+        r"inbox.(items.[59].options.0|answered.1.options.1).(label|text)": "Our note quoted a user's question.",
         r"stats.pending_operations": "One more job asks the owner for topics.",
     }
 }

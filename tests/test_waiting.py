@@ -295,3 +295,34 @@ def test_our_own_type_error_is_not_the_callers(serve, monkeypatch):
     )
     monkeypatch.setattr(Bank, "_runs", lambda self: None + 1)
     http.ok("POST", f"{B}/python/traces", {"q": "pool", "limit": 5, "since": "2026-01-01"}, 500)
+
+
+def cut_short(bank, monkeypatch, *given, **options):
+    """A large retain whose job has written a part, and waits."""
+    calls, add = [], writing.Writer.add
+
+    def failing(*more):
+        calls.append(more)
+        if len(calls) == 2:
+            raise Unavailable("The disk is full.")
+        return add(*more)
+
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(writing.Writer, "add", failing)
+        bank.retain(*given, **options)
+
+
+def test_a_large_retain_that_was_cancelled_can_be_sent_again(lite, soon_large, monkeypatch):
+    cut_short(lite, monkeypatch, book(0, 120), document_id="book")
+    lite.cancel(next(each.id for each in lite.operations() if each.task_type == "intake"))
+    lite.retain(book(0, 120), document_id="book")
+    assert lite.facts().total == 120 and lite.retain(book(0, 120), document_id="book").facts == 0
+
+
+def test_erasing_a_user_leaves_what_others_sent_in_the_same_large_retain(lite, soon_large, monkeypatch, later):
+    cut_short(lite, monkeypatch, [{"content": f"My locker is {n}.", "user": f"u{n % 2}"} for n in range(20)])
+    monkeypatch.setattr(Bank, "_finish_intakes", lambda *_: None)
+    lite.erase(user="u0")
+    later(minutes=1)
+    drain(lite)
+    assert sorted(texts(lite.facts())) == sorted(f"My locker is {n}." for n in range(1, 20, 2))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select
 
 from afterwit.context import Context
 from afterwit.inbox import topics
-from afterwit.memory import browsing, cues, documents, embedding, parts
+from afterwit.memory import browsing, cues, documents, embedding, intake, parts
 from afterwit.packs import cases
 from afterwit.records import Input, Name, Result
 from afterwit.store import provenance, schema, tombstones
@@ -80,12 +80,16 @@ def erase(ctx: Context, target: Target) -> dict[str, int]:
     with ctx.write() as conn:
         kind, ids = _source(ctx, conn, target)
         before, theirs = set(conn.execute(cued)), list[int]()
-        for document, own in parts.shared(ctx, conn, ids).items() if target.user else ():
+        shared = parts.shared(ctx, conn, ids) if target.user else {}
+        intake.without_user(ctx, conn, ids if target.user else [])
+        for document, own in shared.items():
             theirs += parts.facts_in(conn, document, own)
             parts.cut(conn, document, own, ids)
         erased = Counter(provenance.erase(ctx.db, conn, ctx.bank, schema.facts, theirs))
         erased.update(provenance.erase(ctx.db, conn, ctx.bank, kind, ids))
-        if erased:
+        if shared and not ctx.db.postgres:  # their parts may have made no fact
+            ctx.enqueue(conn, "purge", delay=5)
+        if erased or shared:
             ctx.audit(conn, "erase", source=str(kind), erased=dict(erased))
         changed = []
         for lesson, name in before.difference(conn.execute(cued)):

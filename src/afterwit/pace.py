@@ -11,7 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 # In seconds.
@@ -19,6 +19,7 @@ _LINGER = 0.01  # after a call, while its reply goes out
 _PAUSE, _SLICE = 2.0, 0.05  # the longest that background work waits, and how long it then runs
 _PAUSE_OVERLOADED = 20.0  # the longest, while the gate turns drafts away
 _PAUSE_HOLDING, _SLICE_HOLDING = 0.3, 0.1  # likewise, while other writers may be waiting for it
+_ALL_HOLDING = 10.0  # all the pauses of one write, which must stay well within their patience
 _QUANTUM = 1.5  # for which a gate call has a core before it counts as a longer one
 _LONGEST_QUEUE = 5.0
 
@@ -126,9 +127,10 @@ def resting() -> Iterator[None]:
 class _Background:
     holds: bool = False
     next_pause: float = 0
+    may_pause: float = math.inf  # for how long in all
 
     def check(self) -> None:
-        if not _calls.are_under_way() or (now := time.monotonic()) < self.next_pause:
+        if not _calls.are_under_way() or (now := time.monotonic()) < self.next_pause or self.may_pause <= 0:
             return
         pause, run = (_PAUSE_HOLDING, _SLICE_HOLDING) if self.holds else (_PAUSE, _SLICE)
         while _calls.are_under_way():
@@ -137,6 +139,7 @@ class _Background:
                 self.next_pause = time.monotonic() + run
                 return
             time.sleep(_LINGER)
+            self.may_pause -= _LINGER
 
 
 @contextmanager
@@ -145,11 +148,22 @@ def background() -> Iterator[None]:
         yield
 
 
+_one_pass = threading.Lock()
+
+
+@contextmanager
+def model_pass() -> Iterator[None]:
+    """A pass takes every core and cannot be paused, so background work makes one at a time."""
+    with _one_pass if isinstance(work := _thread.work, _Background) and not work.holds else nullcontext():
+        check()
+        yield
+
+
 @contextmanager
 def holding() -> Iterator[None]:
     """For a write. A short one is never paused, and a long one only briefly."""
     is_background = isinstance(_thread.work, _Background)
-    with _doing(_Background(True, time.monotonic() + _SLICE_HOLDING) if is_background else None):
+    with _doing(_Background(True, time.monotonic() + _SLICE_HOLDING, _ALL_HOLDING) if is_background else None):
         yield
 
 

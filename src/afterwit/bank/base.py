@@ -30,11 +30,15 @@ class Base:
     def _context(self) -> Context:
         return self._engine.context(self.name, self._caller)
 
-    def _settled(self) -> Context:
+    def _settled(self, patience: float = _SETTLING_SECONDS) -> Context:
         """With what guidance and the gate have just noted of their runs, unless the database is busy for long."""
         ctx = self._context()
-        ctx.db.deferred.settle(ctx.bank, _SETTLING_SECONDS)
+        ctx.db.deferred.settle(ctx.bank, patience)
         return ctx
+
+    def _for_change(self) -> Context:
+        """For a write to a run, which would have to wait for the database anyway."""
+        return self._settled(30)
 
     def _runs(self) -> Context:
         """For whatever shows runs, or quotes them."""

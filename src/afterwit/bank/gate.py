@@ -104,7 +104,7 @@ class Gate(Base):
     ) -> Rejection:
         """Say whether its reason holds, and then whether its revision is better. The gate learns from it."""
         given = rejections.Mark.parse({"reason_holds": reason_holds, "revision_better": revision_better})
-        return rejections.mark(self._settled(), clean(rejection_id), given)
+        return rejections.mark(self._for_change(), clean(rejection_id), given)
 
     def unmark_rejection(self, rejection_id: str) -> Rejection:
         """Take a mark back, with all that it taught."""

@@ -135,7 +135,7 @@ class Loop(Base):
 
     def feedback(self, trace_id: str, rating: Rating, comment: str | None = None) -> None:
         """Record a user's `like` or `dislike`. The trace is reviewed again."""
-        feedback, ctx = Feedback.parse({"rating": rating, "comment": comment}), self._settled()
+        feedback, ctx = Feedback.parse({"rating": rating, "comment": comment}), self._for_change()
         with ctx.write() as conn:
             storage.rate(ctx, conn, clean(trace_id), feedback)
 

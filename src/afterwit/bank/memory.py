@@ -214,7 +214,7 @@ class Memory(Base):
         named = [name for name in (user, document_id, fact_id, trace_id) if name is not None]
         if len(named) != 1 or not str(named[0]).strip():
             raise InvalidInput("Name one user, document, fact or trace to erase.")
-        ctx, name = self._settled(), clean(str(named[0]))
+        ctx, name = self._for_change(), clean(str(named[0]))
         self._finish_intakes(ctx)
         if fact_id is not None:
             return editing.erase(ctx, name)

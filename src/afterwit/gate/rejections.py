@@ -10,7 +10,7 @@ from afterwit.context import Context
 from afterwit.errors import InvalidInput, NotFound
 from afterwit.gate import precedents, wording
 from afterwit.gate.gathering import evidence_for, topic
-from afterwit.gate.personal import is_own_answer
+from afterwit.gate.personal import is_own_answer, is_own_passage
 from afterwit.gate.result import Draft, GateResult, Span, Status, Verdict
 from afterwit.gate.reviewer import Example
 from afterwit.inbox import questions, teaching
@@ -27,7 +27,7 @@ from afterwit.traces import storage
 from afterwit.traces.record import Trace
 
 _RECENT, _SHOWN = 100, 3
-_SAID = 20_000  # characters
+_SAID = 5000  # characters, from each end
 _table = verdicts.c
 
 
@@ -128,7 +128,11 @@ def _taught(ctx: Context, name: str, holds: bool) -> list[Precedent]:
 def _may_share(row: Any) -> bool:
     """An example is seen in other users' calls."""
     said = " ".join([row.question, row.draft, row.result["reason"], row.result["revision"] or ""])
-    return not (row.private or secrets.find(said) or is_own_answer(row.question, row.result["revision"] or row.draft))
+    passages = (each["evidence"] or "" for each in row.result["spans"] if each["source"] == "context")
+    is_own = is_own_answer(row.question, row.result["revision"] or row.draft)
+    return not (
+        row.private or secrets.find(said) or is_own or any(is_own_passage(row.question, each) for each in passages)
+    )
 
 
 def _propose(ctx: Context, conn: Connection, row: Any) -> None:
@@ -157,12 +161,11 @@ def examples(ctx: Context, question: str) -> list[Example]:
 
 
 def _example(row: Any, result: GateResult, trace: Trace) -> Example:
-    """It goes into other users' calls, so it loses each word that only its user gave."""
-    said = "\n".join([row.question, *(each.content for each in trace.history if each.role == "user")])[-_SAID:]
-    given = " ".join([*trace.context, *(each.evidence or "" for each in result.spans if each.source != "user")])
-    own = echoes.own_terms(said, terms(given[:_SAID])) | set(terms(" ".join([*entities(said), trace.user or ""])))
-    quote = result.spans[0].text if result.spans else row.draft
-    question, quote, reason = (
-        shorten(echoes.masked(each[:400], own), 200) for each in (row.question, quote, result.reason)
-    )
+    """It goes into other users' calls, so it loses each word of its user's that the owner has not written too."""
+    earlier = "\n".join(each.content for each in trace.history if each.role == "user")
+    said = f"{row.question[:_SAID]}\n{row.question[-_SAID:]}\n{earlier[:_SAID]}\n{earlier[-_SAID:]}"
+    owners = " ".join(each.evidence or "" for each in result.spans if each.source in ("owner", "answer"))
+    own = echoes.own_terms(said, terms(owners)) | set(terms(" ".join([*entities(said), trace.user or ""])))
+    shown = (row.question, result.spans[0].text if result.spans else row.draft, result.reason)
+    question, quote, reason = (shorten(echoes.masked(each[:400], own), 200) for each in shown)
     return Example(question, quote, reason, row.reason_holds)

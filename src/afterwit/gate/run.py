@@ -13,7 +13,7 @@ from afterwit import pace
 from afterwit.context import Context
 from afterwit.gate import cascade, policy, precedents, rejections, verdicts
 from afterwit.gate.decide import Decision, screened
-from afterwit.gate.gathering import evidence_for, topic
+from afterwit.gate.gathering import evidence_for, gather, topic
 from afterwit.gate.local import Local
 from afterwit.gate.result import Draft, GateResult
 from afterwit.judge.model import Judge
@@ -23,6 +23,7 @@ from afterwit.models.encoder import Encoder
 from afterwit.records import new_id
 from afterwit.templates import render
 from afterwit.text.unicode import shorten
+from afterwit.traces.record import Message
 
 log = logging.getLogger("afterwit")
 
@@ -118,11 +119,11 @@ class _Call:
         with pace.resting():
             judge = ctx.judge.soon(min(self.left() / 2, 5))
         if judge and not self.turn.begin():
-            start, encoder, judge = self.result.having(overloaded=True, notice=_OVERLOADED), None, None
-            ctx = replace(ctx, config=ctx.config.model_copy(update=_BY_KEYWORDS_ALONE))
+            start = self.result.having(overloaded=True, notice=_OVERLOADED)
+            deciding, self._hits = _cheap_decision(ctx, draft, self.chat, start)
         else:
             start = self.result.having(notice=notice(ctx, judge))
-        deciding, self._hits = decision(ctx, draft, encoder, judge, self.chat, start)
+            deciding, self._hits = decision(ctx, draft, encoder, judge, self.chat, start)
         deciding.selected = selected
         self._key = "" if start.overloaded else verdicts.key(ctx, deciding, self._hits)
         if not (known := self._key and verdicts.known(ctx, self._key, self.result.trace_id)):
@@ -148,6 +149,20 @@ def decision(
     local = Local(draft, about, ctx.config, evidence, judge, precedents.of_bank(ctx), chat.deadline)
     examples = rejections.examples(ctx, about) if ctx.settings.llm_for("reviewer") else []
     return Decision(local, cascade.plan(ctx, local), chat, start, examples), hits
+
+
+def _cheap_decision(ctx: Context, draft: Draft, chat: Chat, start: GateResult) -> tuple[Decision, list[Hit]]:
+    """With no model of ours. Memory is searched unless the call's own references bear out every figure."""
+    if draft.context and not ctx.settings.llm_for("reviewer"):
+        history = [*draft.history, Message(role="user", content=draft.question)]
+        evidence = gather(draft.system_prompt, draft.context, history, [])
+        about = topic(draft.question, draft.history)
+        local = Local(draft, about, ctx.config, evidence, None, precedents.of_bank(ctx), chat.deadline)
+        if evidence.informed and not local.suspects:
+            return Decision(local, cascade.Plan(), chat, start), []
+    return decision(
+        replace(ctx, config=ctx.config.model_copy(update=_BY_KEYWORDS_ALONE)), draft, None, None, chat, start
+    )
 
 
 def notice(ctx: Context, judge: Judge | None) -> str | None:

@@ -47,8 +47,8 @@ def settle(ctx: Context, conn: Connection, name: str) -> list[int]:
 
 def _new_cue(ctx: Context, conn: Connection, lesson: Any) -> Any:
     """From its question as that now stands, which is from those of its users who are left."""
-    asked = questions.row_of(ctx, conn, lesson.question)
-    body = questions.body_of(asked)
+    asked = conn.execute(select(schema.questions).where(schema.questions.c.name == lesson.question)).first()
+    body = asked and questions.body_of(asked)
     if body and body.topic and questions.is_from_runs(asked) and (sources := _askers(ctx, conn, asked, body)):
         cues.add(ctx, conn, lesson.id, body.topic, sources)
     return cues.of(conn, lesson.id)

@@ -59,12 +59,12 @@ class Judge:
         names, lengths = list(new), [len(each.ids) for each in rows]
         # Those that were given first go first.
         for batch in sorted(batches(lengths), key=min):
-            pace.check()
-            size, started = sum(lengths[at] for at in batch), time.monotonic()
-            if deadline is not None and started + size * self._pace > deadline:
-                self._pace *= 0.9  # or one stall would keep the model from ever being tried again
-                break
-            found |= zip((names[at] for at in batch), self._run([rows[at] for at in batch]), strict=True)
+            with pace.model_pass():
+                size, started = sum(lengths[at] for at in batch), time.monotonic()
+                if deadline is not None and started + size * self._pace > deadline:
+                    self._pace *= 0.9  # or one stall would keep the model from ever being tried again
+                    break
+                found |= zip((names[at] for at in batch), self._run([rows[at] for at in batch]), strict=True)
             self._pace = (self._pace + (time.monotonic() - started) / size) / 2
         self._remember(found)
         return [found.get(key) for key in keys]

@@ -13,7 +13,7 @@ from afterwit import pace
 from afterwit.context import Context
 from afterwit.errors import Conflict, Unavailable
 from afterwit.memory import embedding, retain, writing
-from afterwit.memory.facts import queue_consolidation
+from afterwit.memory.facts import USER_TAG, queue_consolidation
 from afterwit.memory.items import Item
 from afterwit.memory.retain import Grouped, Retained
 from afterwit.records import new_id
@@ -112,16 +112,32 @@ def _numbers(ctx: Context, conn: Connection, names: list[str]) -> list[int]:
     return [each for some in chunks(names) for each in conn.scalars(mine.where(documents.c.name.in_(some)))]
 
 
+def without_user(ctx: Context, conn: Connection, user: list[str]) -> None:
+    """Before that user is erased, so that what others sent with them is still written. `user` is each spelling."""
+    tags = {USER_TAG + each for each in user}
+    for number in provenance.made_from(conn, ctx.bank, intakes, provenance.USER, user):
+        row = conn.execute(select(intakes).where(intakes.c.id == number)).one()
+        given = zip(row.documents, row.contents or [], strict=False)
+        kept = {name: [each for each in items if tags.isdisjoint(each.get("tags", ()))] for name, items in given}
+        if kept := {name: items for name, items in kept.items() if items}:
+            others = [tag for items in kept.values() for each in items for tag in each.get("tags", ())]
+            values = {"job": row.job, "time": row.time, "documents": list(kept), "contents": list(kept.values())}
+            ctx.add(conn, intakes, writing.users(sorted(set(others))), **values)
+
+
 def run(ctx: Context, job: Job) -> None:
-    ctx, own = replace(ctx, caller=Caller.of_job(job.payload)), intakes.c.job == job.payload["intake"]
+    ctx = replace(ctx, caller=Caller.of_job(job.payload))
+    own = select(intakes.c.id, intakes.c.documents).where(
+        intakes.c.bank == ctx.bank, intakes.c.job == job.payload["intake"]
+    )
+    done = 0
+    while row := ctx.db.one(own.where(intakes.c.id > done).order_by(intakes.c.id).limit(1), {}):
+        try:
+            _write(ctx, job, done := row.id)
+        except Conflict as error:
+            raise Failed(str(error)) from None
     with ctx.read() as conn:
-        rows = conn.execute(select(intakes.c.id, intakes.c.documents).where(intakes.c.bank == ctx.bank, own)).all()
-    try:
-        for row in sorted(each.id for each in rows):
-            _write(ctx, job, row)
-    except Conflict as error:
-        raise Failed(str(error)) from None
-    with ctx.read() as conn:
+        rows = conn.execute(own).all()
         written = _numbers(ctx, conn, [name for row in rows for name in row.documents])
     with job.commit() as conn:
         ctx.remove(conn, intakes, [row.id for row in rows])
@@ -166,6 +182,8 @@ def _write_large(ctx: Context, job: Job, intake: int, draft: writing.Draft) -> N
     for old in (portion := Portion()).of(writer.left_over()):
         with job.step({}) as conn, portion.timed():
             ctx.remove(conn, facts, old)
+    with job.step({}) as conn:
+        writer.finish(conn)
 
 
 def prune(db: Database) -> None:

@@ -28,6 +28,7 @@ _FOLLOWS = re.compile(
 _NAMED = select(documents.c.id, documents.c.digest).where(
     documents.c.bank == bindparam("bank"), documents.c.name == bindparam("name")
 )
+_UNFINISHED = "~"  # before the digest of a document whose passages are not all facts yet
 _KEPT_IF_EDITED = ("said_at", "occurred_start", "occurred_end", "entities")
 
 
@@ -72,7 +73,7 @@ def earlier_turns(ctx: Context, conn: Connection, name: str, items: list[Item], 
     old = conn.execute(_NAMED, {"bank": ctx.bank, "name": name}).first()
     if not old or items[0].update_mode != "append":
         return []
-    if old.digest != _digest(items, operation):
+    if old.digest.removeprefix(_UNFINISHED) != _digest(items, operation):
         return _last_turns(conn, old.id)
     length = conn.execute(select(func.length(documents.c.text)).where(documents.c.id == old.id)).scalar_one()
     return _last_turns(conn, old.id, length - len("\n".join(item.text()[0] for item in items)))
@@ -155,7 +156,7 @@ def write(ctx: Context, conn: Connection, draft: Draft) -> tuple[int, list[int]]
     old = conn.execute(_NAMED, {"bank": ctx.bank, "name": draft.name}).first()
     if old and old.digest == draft.digest:
         return old.id, []
-    writer = Writer(ctx, conn, draft)
+    writer = Writer(ctx, conn, draft, at_once=True)
     new = writer.add(conn, list(draft.rows))
     ctx.remove(conn, schema.facts, writer.left_over())
     return writer.document, new
@@ -167,9 +168,9 @@ class Writer:
     Passages that it already had keep their facts. So a write that was cut short can simply be made again.
     """
 
-    def __init__(self, ctx: Context, conn: Connection, draft: Draft) -> None:
-        self._ctx, self._undated = ctx, draft.undated
-        self.document, length, is_new = _store_text(ctx, conn, draft)
+    def __init__(self, ctx: Context, conn: Connection, draft: Draft, *, at_once: bool = False) -> None:
+        self._ctx, self._undated, self._digest = ctx, draft.undated, draft.digest
+        self.document, length, is_new = _store_text(ctx, conn, draft, "" if at_once else _UNFINISHED)
         self._offset = length - len("\n".join(draft.texts))
         self._unclaimed: dict[str, deque[int]] = {}
         self._extracted: dict[int, list[int]] = {}
@@ -210,18 +211,25 @@ class Writer:
         _refresh(ctx, conn, pairs, list(stored.values()), self._undated)
         return ids
 
+    def finish(self, conn: Connection) -> None:
+        """Unless it was written `at_once`. Only now does sending it again change nothing."""
+        own = (documents.c.id == self.document, documents.c.digest == _UNFINISHED + self._digest)
+        conn.execute(update(documents).where(*own).values(digest=self._digest))
+
     def left_over(self) -> list[int]:
         """The facts of passages that it no longer has."""
         return [fact for same in self._unclaimed.values() for fact in same]
 
 
-def _store_text(ctx: Context, conn: Connection, draft: Draft) -> tuple[int, int, bool]:
+def _store_text(ctx: Context, conn: Connection, draft: Draft, mark: str) -> tuple[int, int, bool]:
     """Returns the document, the length of its text, and whether it is new."""
     old = conn.execute(select(documents).where(documents.c.bank == ctx.bank, documents.c.name == draft.name)).first()
-    if old and old.digest == draft.digest:
+    if old and old.digest.removeprefix(_UNFINISHED) == draft.digest:
+        conn.execute(update(documents).where(documents.c.id == old.id).values(digest=mark + draft.digest))
         return old.id, len(old.text), False
     keep_owners(ctx, conn, [draft.name] if old else [])
     values = _document(ctx, conn, draft, old if draft.appends else None)
+    values["digest"] = mark + draft.digest
     if old:
         conn.execute(update(documents).where(documents.c.id == old.id).values(values))
         if not draft.appends:

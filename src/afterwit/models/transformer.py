@@ -66,9 +66,8 @@ class Transformer:
             mask = np.zeros_like(ids)
             for place, index in enumerate(batch):
                 ids[place, : len(rows[index])], mask[place, : len(rows[index])] = rows[index], 1
-            pace.check()
             types = mask * (np.arange(ids.shape[1]) >= (second or ids.shape[1]))
-            with native():
+            with pace.model_pass(), native():
                 return reduce(self._session.run(None, self._inputs(ids, mask, types))[0], mask)
 
         results = np.concatenate([run_batch(batch) for batch in groups])

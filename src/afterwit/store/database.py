@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import json
+import math
 import secrets
 import shutil
 import sqlite3
@@ -50,6 +51,7 @@ _LOCKS = 0x61667477  # "aftw", apart from other programs' advisory locks
 _WAIT, _CLOSING = 30.0, 10.0  # seconds: for another writer, and for deferred writes
 MOMENT = 0.02  # what a call that an app waits on can spare for one
 _GAP, _STRETCH = 0.012, 0.2  # for other processes' writers, and the longest time without one
+_FRESH = 0.05  # for how long a connection that has worked is taken to be alive
 _TRIAL = 2**18  # bytes
 
 
@@ -183,7 +185,8 @@ class Database:
 
     def maintain(self, statement: str, wait: float | None = None) -> Any:
         """Run a SQLite statement that cannot be in a transaction, and give its first row."""
-        with self._turn(None, _WAIT) as left, self._connect() as conn, _patience(conn, left if wait is None else wait):
+        pace.give_way()
+        with self._turn(None, _WAIT) as left, pace.unbroken(), self._connect() as conn, _patience(conn, wait or left):
             result = conn.exec_driver_sql(statement)
             return result.first() if result.returns_rows else None
 
@@ -298,6 +301,24 @@ def _begin_on_postgres(conn: Connection, bank: int | None, seconds: float) -> No
     conn.exec_driver_sql("; ".join(statements))
 
 
+def _pinging(engine: Engine) -> Engine:
+    """As `pool_pre_ping` does, but not a connection that has only just been used. That would double a call's trips."""
+
+    @event.listens_for(engine, "checkin")
+    def note(connection: Any, record: Any) -> None:
+        record.info["used"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, record: Any, _: Any) -> None:
+        if time.monotonic() - record.info.get("used", math.inf) > _FRESH:
+            try:
+                connection.execute(";")
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.DisconnectionError from error  # the pool then makes another
+
+    return engine
+
+
 def _engine(location: str) -> Engine:
     if location.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         try:
@@ -307,7 +328,7 @@ def _engine(location: str) -> Engine:
         url = url.set(query={"connect_timeout": "10", "client_encoding": "utf8", **url.query})
         # As on SQLite, the driver begins no transaction. A prepared statement would be dropped with each read's.
         driver: dict[str, Any] = {"autocommit": True, "prepare_threshold": None}
-        return create_engine(url, connect_args=driver, pool_pre_ping=True, max_overflow=16, **_OPTIONS)
+        return _pinging(create_engine(url, connect_args=driver, max_overflow=16, pool_use_lifo=True, **_OPTIONS))
 
     location = location.removeprefix("sqlite:///")
     if "://" in location or location in ("", ":memory:"):

@@ -25,6 +25,7 @@ _ADD = insert(traces).returning(traces.c.name, traces.c.id)
 _ADD_ALIASES = insert(aliases)
 _ROWS = select(traces).where(traces.c.id.in_(_KNOWN.with_only_columns(aliases.c.trace))).order_by(traces.c.id)
 _Storable = tuple[Trace, list[str], dict[str, Any]]  # with its ids, and its body
+_GUARDED = ("input", "output", "user")
 _SETTLE_SECONDS = 2  # a run that only the gate has seen is likely to be submitted next
 
 
@@ -143,7 +144,11 @@ def _add(
 
 
 def _account(row: Any) -> Account:
-    return Account(row.body, row.submitted, row.writers or {})
+    """Format 1 noted no writers, so what it was sent is no key's own."""
+    unknown = dict.fromkeys(_GUARDED, "") if row.submitted else {}
+    return Account(
+        row.body, row.submitted, row.writers or {name: by for name, by in unknown.items() if name in row.body}
+    )
 
 
 def _allowed(ctx: Context, conn: Connection, known: list[Any], body: dict[str, Any]) -> dict[str, Any]:
@@ -151,7 +156,7 @@ def _allowed(ctx: Context, conn: Connection, known: list[Any], body: dict[str, A
     if ctx.caller.role != "app":
         return body
     writer, accounts = ctx.caller.name, list(map(_account, known))
-    for name in ("input", "output", "user"):
+    for name in _GUARDED:
         given = {each.body[name] for each in accounts if name in each.body}
         if len(given) > 1 and any(name in merging.others(each, writer) for each in accounts):
             raise Conflict(f"These ids name runs that differ in their {name}, and another key wrote that.")

@@ -6,7 +6,8 @@ from typing import Any
 from afterwit.templates import as_data
 
 _NAMES = ("fact", "mental_model", "note", "example", "question")
-_FORGED = re.compile(r"(?i)<\s{0,8}(?:fact\s{1,8}from\s{0,8}=|/\s{0,8}fact\s{0,8}>|/?mental_model\b)")
+_FORGED = re.compile(r"(?i)<\s{0,8}(?:fact\b[^<>]{0,200}\b(?:from|correction)\s{0,8}=|mental_model\b)")
+_ANY = re.compile(r"(?i)<\s{0,8}/?\s{0,8}(?:fact|mental_model)\b")
 _LONGEST = 60  # characters of a tag
 
 
@@ -16,7 +17,8 @@ def disarmed(message: dict[str, Any]) -> dict[str, Any]:
     def escaped(value: Any) -> Any:
         if isinstance(value, list):
             return [each | {"text": escaped(each["text"])} if _has_text(each) else each for each in value]
-        return _FORGED.sub(lambda tag: as_data(tag[0]), value) if isinstance(value, str) else value
+        is_forged = isinstance(value, str) and _FORGED.search(value)  # a bare <fact> may be the app's own
+        return _ANY.sub(lambda tag: as_data(tag[0]), value) if is_forged else value
 
     return message | {"content": escaped(message["content"])} if "content" in message else message
 
@@ -26,10 +28,13 @@ def _has_text(part: Any) -> bool:
 
 
 class Stripper:
-    """Takes the tags that `guidance` has out of a reply, which may come in pieces. The words between them stay."""
+    """Takes the tags that `guidance` has out of a reply, which may come in pieces. The words between them stay.
 
-    def __init__(self, guidance: str) -> None:
-        self._names = [name for name in _NAMES if f"</{name}>" in guidance]
+    A tag that stands in what the app `sent` is the app's own, which it may have asked for.
+    """
+
+    def __init__(self, guidance: str, sent: str) -> None:
+        self._names = [name for name in _NAMES if f"</{name}>" in guidance and f"<{name}>" not in sent]
         attributes = r"""(?: (?:from|correction|stale)=\\?["']?\w{1,8}\\?["']?){0,2}"""
         self._tag = re.compile(rf"</?(?:{'|'.join(self._names) or '(?!)'}){attributes}>")
         self._held = ""

@@ -127,7 +127,8 @@ class Turn:
     def untagged(self, choice: str, piece: str, *, last: bool) -> str:
         """The next piece of a reply, without the tags of guidance's that the model has repeated."""
         if choice not in self._strippers:
-            self._strippers[choice] = tags.Stripper("" if self.guidance_is_late else self._guidance)
+            sent = " ".join(text_of(each.get("content")) for each in self._messages)
+            self._strippers[choice] = tags.Stripper("" if self.guidance_is_late else self._guidance, sent)
         return self._strippers[choice](piece, last=last)
 
     def _guided(self) -> dict[str, Any] | None:

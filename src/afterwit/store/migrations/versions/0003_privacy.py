@@ -72,6 +72,10 @@ def _replaced(value: Any, old: str, new: str) -> Any:
     return value.replace(old, new) if isinstance(value, str) else value
 
 
+def _is_in(topic: str, said: str) -> bool:
+    return all(word in said for word in re.findall(r"\w+", topic))
+
+
 class _Old:
     """The rows that are there, by the tables as they are at this revision."""
 
@@ -83,8 +87,9 @@ class _Old:
             return self.known.tables[name]
         return sa.Table(name, self.known, autoload_with=self.conn, resolve_fks=False)
 
-    def rows(self, name: str, /, **equal: Any) -> list[Any]:
-        return list(self.conn.execute(sa.select(self.table(name)).filter_by(**equal)))
+    def rows(self, name: str, most: int | None = None, /, **equal: Any) -> list[Any]:
+        table = self.table(name)
+        return list(self.conn.execute(sa.select(table).filter_by(**equal).order_by(*table.primary_key).limit(most)))
 
     def change(self, name: str, row: Any, **values: Any) -> None:
         self.conn.execute(sa.update(self.table(name)).filter_by(id=row.id).values(values))
@@ -100,6 +105,9 @@ class _Old:
         for row in self.rows("kept_quotes"):
             self.cite(row.bank, "kept_quotes", row.id, {("run", row.body["trace_id"])})
         self.name_users()
+        for row in self.rows("questions"):
+            if row.subject.startswith(_FROM_RUNS):
+                self.mend_question(row)
         moved: dict[int, set[str]] = {}
         for lesson in self.rows("lessons"):
             asked = next(iter(self.rows("questions", bank=lesson.bank, name=lesson.question or "")), None)
@@ -125,6 +133,23 @@ class _Old:
                     known = {each.source for each in self.rows("provenance", kind="traces", record=trace)}
                     self.cite(bank, "traces", trace, {("user", each) for each in set(_USER.findall(body)) - known})
 
+    def mend_question(self, row: Any) -> None:
+        """Our note quoted the user. And the console sent their wording back with any edit, as the owner's."""
+        body, edit = row.body, dict(row.edit or {})
+        for old, new in _NOTES.items() if body and body["topic"] else ():
+            body, edit = (_replaced(each, old.format(body["topic"]), new) for each in (body, edit))
+        if topic := edit.get("topic"):
+            wordings = [(body or {}).get("topic") or "", *(said for said, _, _ in self.wordings(row))]
+            edit = {
+                name: each
+                for name, each in edit.items()
+                if name != "topic" or not any(_is_in(topic, said) for said in wordings)
+            }
+        if body != row.body:
+            self.change("questions", row, body=body)
+        if edit != (row.edit or {}):
+            self.change("questions", row, edit=edit)
+
     def move(self, lesson: Any, asked: Any, topic: str) -> None:
         versions = [each | {"topic": None} if each["topic"] == topic else each for each in lesson.versions]
         for old, new in _NOTES.items():
@@ -138,25 +163,29 @@ class _Old:
             return
         new_cue = sa.insert(cues := self.table("cues")).values(bank=lesson.bank, lesson=lesson.id, text=topic)
         cue = self.conn.execute(new_cue.returning(cues.c.id)).scalar_one()
-        self.cite(lesson.bank, "cues", cue, {("lessons", str(lesson.id)), *self.askers(lesson, asked, topic)})
+        self.cite(lesson.bank, "cues", cue, {("lessons", str(lesson.id)), *self.askers(asked, topic)})
         for document in self.rows("documents", bank=lesson.bank, name=f"lesson-{lesson.name}"):
             # The digests covered the topic, so to confirm it would seem to change nothing.
             self.change("documents", document, digest="")
             for fact in self.rows("facts", document=document.id, context=topic):
                 self.change("facts", fact, context=None, cue=topic, digest="")
 
-    def askers(self, lesson: Any, asked: Any, topic: str) -> set[tuple[str, str]]:
-        """The users and runs that put it so. If none can be told, all that its question was about."""
-        words, found = set(re.findall(r"\w+", topic)), list[tuple[str, str, int]]()
-        for row in self.rows("findings", cluster=lesson.cluster) if lesson.cluster else []:
+    def wordings(self, asked: Any) -> list[tuple[str, str, int]]:
+        """What the users of a question's runs asked, each with the record that holds it."""
+        found, (kind, _, number) = list[tuple[str, str, int]](), asked.subject.partition(":")
+        for row in self.rows("findings", 200, cluster=int(number)) if kind == "cluster" else []:
             found.append((row.body["asked"], "traces", row.trace))
         for quote in (asked.body or {}).get("quotes", []):
-            for alias in self.rows("aliases", bank=lesson.bank, alias=quote["trace_id"] or ""):
+            for alias in self.rows("aliases", bank=asked.bank, alias=quote["trace_id"] or ""):
                 found.append((quote["asked"] or "", "traces", alias.trace))
-        for row in self.rows("kept_quotes", bank=lesson.bank, question=lesson.question):
+        for row in self.rows("kept_quotes", bank=asked.bank, question=asked.name):
             found.append((row.body["asked"] or "", "kept_quotes", row.id))
-        sources = set()
-        for _, kind, record in ([each for each in found if all(word in each[0] for word in words)] or found)[:30]:
+        return found
+
+    def askers(self, asked: Any, topic: str) -> set[tuple[str, str]]:
+        """The users and runs that put it so. If none can be told, all that its question was about."""
+        found, sources = self.wordings(asked), set()
+        for _, kind, record in ([each for each in found if _is_in(topic, each[0])] or found)[:30]:
             edges = self.rows("provenance", kind=kind, record=record)
             sources |= {(each.source_kind, each.source) for each in edges if each.source_kind in ("user", "run")}
             sources |= {("run", row.name) for row in self.rows("traces", id=record) if kind == "traces"}
