@@ -124,7 +124,9 @@ def endure(postgres: bool, kills: int, *, seed: int = 0, full_seconds: float = 1
         model = stack.enter_context(ScriptedModel(review=script, extract=script, propose=script, reconcile=script))
         env = env | model.env | {"AFTERWIT_LLM_TIMEOUT": "2", "AFTERWIT_DAILY_TOKENS": str(10**9)}
         # All at once on an empty database, so that they race to migrate it.
-        nodes = [stack.enter_context(Node(command, db, **env)) for command in ("serve", "serve", "worker")]
+        nodes = [
+            stack.enter_context(Node(command, db, forked=kills > 10, **env)) for command in ("serve", "serve", "worker")
+        ]
         load = _Load([node.ready() for node in nodes][:2], seed)
         stack.callback(load.stop)
         for _ in range(kills):

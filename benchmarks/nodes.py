@@ -1,5 +1,6 @@
 """Real processes on loopback: a PostgreSQL of our own, servers and workers."""
 
+import multiprocessing
 import os
 import shutil
 import socket
@@ -64,20 +65,48 @@ class Postgres:
         shutil.rmtree(self._folder)
 
 
+def _main(arguments: list[str], env: dict[str, str], log: str) -> None:
+    from afterwit.cli import main
+
+    os.environ.update(env)
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    sys.argv = ["afterwit", *arguments]
+    main()
+
+
+class _Forked:
+    """A process that starts with its imports made, so that a thousand can start in minutes."""
+
+    def __init__(self, arguments: list[str], env: dict[str, str], log: str) -> None:
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(
+            ["afterwit.cli", "afterwit.server.app", "afterwit.models.provider", "pydantic_ai.models.openai", "psycopg"]
+        )
+        self._process = context.Process(target=_main, args=[arguments, env, log])
+        self._process.start()
+        self.pid, self.kill, self.wait = self._process.pid, self._process.kill, self._process.join
+
+    def poll(self) -> int | None:
+        return self._process.exitcode
+
+
 class Node:
     """`afterwit serve` or `afterwit worker`, which can be killed and started again."""
 
-    def __init__(self, command: str, db: str, **env: str) -> None:
-        port = free_port()
+    def __init__(self, command: str, db: str, *, forked: bool = False, **env: str) -> None:
+        port, self._forked = free_port(), forked
         self.url = f"http://127.0.0.1:{port}" if command == "serve" else None
         self._command = [sys.executable, "-m", "afterwit", command, *(["--port", str(port)] if self.url else [])]
         self._env = os.environ | {"AFTERWIT_DB": db, **env}
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = tempfile.NamedTemporaryFile("ab+")  # noqa: SIM115
         self.start()
 
     def start(self) -> None:
         self._begun = os.fstat(self._log.fileno()).st_size
-        self.process = subprocess.Popen(self._command, env=self._env, stderr=self._log)
+        if self._forked:
+            self.process = _Forked(self._command[3:], self._env, self._log.name)
+        else:
+            self.process = subprocess.Popen(self._command, env=self._env, stderr=self._log)
 
     def said(self, since: int = 0) -> str:
         return os.pread(self._log.fileno(), 2**26, since).decode(errors="replace")

@@ -188,7 +188,7 @@ _DUE = (
     select(jobs.c.id)
     .where(jobs.c.status == bindparam("state"), jobs.c.bank.between(bindparam("first"), bindparam("last")))
     .where(jobs.c.run_at <= bindparam("now"), jobs.c.kind.in_(bindparam("kinds", expanding=True)))
-    .where(jobs.c.priority <= bindparam("most"))
+    .where(jobs.c.priority <= bindparam("most"), jobs.c.lapses <= bindparam("most_lapses"))
     .where(
         ~exists().where(
             _earlier.c.bank == jobs.c.bank,
@@ -214,7 +214,13 @@ _TAKE = (
 
 
 def claim(
-    db: Database, kinds: Collection[str], bank: int | None = None, *, after: int = 0, eager: bool = False
+    db: Database,
+    kinds: Collection[str],
+    bank: int | None = None,
+    *,
+    after: int = 0,
+    eager: bool = False,
+    most_lapses: int = 2**30,
 ) -> Job | None:
     """Take a job that is due, or whose worker has stopped renewing its lease.
 
@@ -226,6 +232,7 @@ def claim(
     for state, (first, last) in (("running", every), *turn, ("pending", every)):
         values = {"state": state, "first": first, "last": last, "now": now, "kinds": list(kinds)}
         values["most"] = 0 if eager else 1000
+        values["most_lapses"] = most_lapses
         if db.one(_DUE, values) is None:  # an idle worker never takes the write lock
             continue
         with db.write(None) as conn:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from afterwit import pace
 from afterwit.errors import Unavailable
@@ -107,8 +108,13 @@ class Worker:
         busy = [job.kind in self._remote for job in self._running.copy().values()]
         room = {True: busy.count(True) < self._most, False: busy.count(False) < min(self._most, _LOCAL_THREADS)}
         kinds = [kind for kind in self._handlers if room[kind in self._remote]]
+        if not kinds:
+            return None
+        # One process apart at a time, since each loads the models. Claiming a job may add its last lapse.
+        is_apart = any(job.lapses >= _SUSPECT for job in self._running.copy().values())
+        limit: dict[str, Any] = {"most_lapses": _SUSPECT - 2} if is_apart else {}
         # With no room for local work, some may be waiting, and what lets other jobs go first must not pass it.
-        return jobs.claim(self._db, kinds, self._bank, after=self._turn, eager=not room[False]) if kinds else None
+        return jobs.claim(self._db, kinds, self._bank, after=self._turn, eager=not room[False], **limit)
 
     def _work(self, job: Job) -> None:
         try:
