@@ -1,4 +1,4 @@
-"""One node under load, on each database: traces accepted, and the gate's and recall's throughput."""
+"""One node under load, on each database: traces accepted, and recall's throughput."""
 
 import asyncio
 import json
@@ -106,7 +106,7 @@ def served(db: str, **env: str) -> Iterator[tuple[Node, str]]:
 def _measure(db: str, name: str) -> None:
     with served(db) as (node, key):
         drive(node.url, key, recall, 1, 1)
-        for make, crowds in ((recall, (1, 16, 64)), (gate, (1, 16, 64)), (trace, (64,))):
+        for make, crowds in ((recall, (1, 16, 64)), (trace, (64,))):
             for clients in crowds:
                 statuses, times, seconds = drive(node.url, key, make, clients, _SECONDS)
                 done = statuses.pop("200", 0) + statuses.pop("202", 0)
