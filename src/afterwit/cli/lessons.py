@@ -23,7 +23,9 @@ Keywords = Annotated[list[str] | None, typer.Option("--keyword", help="It fits a
 
 
 def _line(lesson: "Lesson") -> None:
-    fits = " | ".join(filter(None, [f"asked: {lesson.asked}" if lesson.asked else lesson.topic, ", ".join(lesson.keywords)]))
+    fits = " | ".join(
+        filter(None, [f"asked: {lesson.asked}" if lesson.asked else lesson.topic, ", ".join(lesson.keywords)])
+    )
     said = f"[{fits}] {lesson.text}" if fits else lesson.text
     say(f"{lesson.id}  {lesson.status:<8}  {lesson.kind:<9}  {said}", hang=33)
 
