@@ -225,20 +225,25 @@ def test_a_large_retain_gives_what_a_small_one_does(open_wit, db, monkeypatch):
         assert sum(each.task_type == "intake" for each in wit.bank("large").operations()) == 5
 
 
+def cut_short(bank, monkeypatch, *given, at=2, **options):
+    """A large retain whose job has written a part, and waits."""
+    calls, add = [], writing.Writer.add
+
+    def failing(*more):
+        calls.append(more)
+        if len(calls) == at:
+            raise Unavailable("The disk is full.")
+        return add(*more)
+
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match=r"It is stored, but.*disk is full"):
+        patch.setattr(writing.Writer, "add", failing)
+        bank.retain(*given, **options)
+
+
 @pytest.mark.parametrize("mode", ["replace", "append"])
 def test_a_large_retain_that_is_cut_short_goes_on_and_does_nothing_twice(bank, soon_large, monkeypatch, later, mode):
     bank.retain(book(0, 3), document_id="book")
-    calls, add = [], writing.Writer.add
-
-    def failing(*given):
-        calls.append(given)
-        if len(calls) == 3:
-            raise Unavailable("The disk is full.")
-        return add(*given)
-
-    monkeypatch.setattr(writing.Writer, "add", failing)
-    with pytest.raises(Unavailable, match=r"It is stored, but.*disk is full"):
-        bank.retain(book(3, 120), document_id="book", update_mode=mode)
+    cut_short(bank, monkeypatch, book(3, 120), at=3, document_id="book", update_mode=mode)
     assert not bank._wit.check().problems
     later(minutes=1)
     drain(bank)
@@ -295,21 +300,6 @@ def test_our_own_type_error_is_not_the_callers(serve, monkeypatch):
     )
     monkeypatch.setattr(Bank, "_runs", lambda self: None + 1)
     http.ok("POST", f"{B}/python/traces", {"q": "pool", "limit": 5, "since": "2026-01-01"}, 500)
-
-
-def cut_short(bank, monkeypatch, *given, **options):
-    """A large retain whose job has written a part, and waits."""
-    calls, add = [], writing.Writer.add
-
-    def failing(*more):
-        calls.append(more)
-        if len(calls) == 2:
-            raise Unavailable("The disk is full.")
-        return add(*more)
-
-    with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(writing.Writer, "add", failing)
-        bank.retain(*given, **options)
 
 
 def test_a_large_retain_that_was_cancelled_can_be_sent_again(lite, soon_large, monkeypatch):

@@ -70,8 +70,10 @@ def prepare(
 
 def earlier_turns(ctx: Context, conn: Connection, name: str, items: list[Item], operation: str | None) -> list[Any]:
     """Those that these items go on from, the latest first."""
+    if items[0].update_mode != "append":
+        return []
     old = conn.execute(_NAMED, {"bank": ctx.bank, "name": name}).first()
-    if not old or items[0].update_mode != "append":
+    if not old:
         return []
     if old.digest.removeprefix(_UNFINISHED) != _digest(items, operation):
         return _last_turns(conn, old.id)
@@ -266,7 +268,7 @@ def _document(ctx: Context, conn: Connection, draft: Draft, base: Any) -> dict[s
     if base:
         text, sent = f"{base.text}\n{text}", f"{base.original or base.text}\n{sent}"
         tags, metadata = tags | set(base.tags), base.metadata | metadata
-    described = {"tags": sorted(tags), "metadata": metadata, "digest": draft.digest, "updated_at": ctx.db.now()}
+    described = {"tags": sorted(tags), "metadata": metadata, "updated_at": ctx.db.now()}
     return {"text": text, "original": None if sent == text else sent, "parts": parts.joined(stretches), **described}
 
 
