@@ -7,6 +7,8 @@ import copy
 from typing import Any, Self
 
 from afterwit.bank.admin import Admin
+from afterwit.bank.alerts import Alerts
+from afterwit.bank.app_versions import AppVersions
 from afterwit.bank.beliefs import Beliefs
 from afterwit.bank.cases import Cases
 from afterwit.bank.gate import Gate
@@ -16,6 +18,7 @@ from afterwit.bank.lessons import Lessons
 from afterwit.bank.memory import Memory
 from afterwit.bank.mental_models import MentalModels
 from afterwit.bank.review import Reviews
+from afterwit.bank.suite import Suite
 from afterwit.bank.traces import Traces
 from afterwit.bank.upkeep import Upkeep
 from afterwit.engine import bank_name
@@ -55,7 +58,22 @@ class Afterwit(Admin):
         self.close()
 
 
-class Operations(Gate, Guide, Traces, Reviews, Lessons, Questions, Memory, Beliefs, MentalModels, Cases, Upkeep):
+class Operations(
+    Gate,
+    Guide,
+    Traces,
+    Reviews,
+    Lessons,
+    Suite,
+    AppVersions,
+    Alerts,
+    Questions,
+    Memory,
+    Beliefs,
+    MentalModels,
+    Cases,
+    Upkeep,
+):
     """All that a bank can do."""
 
 

@@ -23,6 +23,9 @@ HELD = {
     "findings.review": "reviews",
     "findings.trace": "traces",
     "findings.cluster": "clusters",
+    "wordings.test": "tests",
+    "attempts.run": "test_runs",
+    "attempts.test": "tests",
 }
 # These may rightly point at what is gone.
 LOOSE = {

@@ -387,11 +387,18 @@ traces = _records(
     Column("comment", Text),
     _required("created_at", UtcTime),
     Column("writers", JSON(none_as_null=True)),  # who gave each field of its body
+    Column("app_version", Text),  # as given, or else worked out
+    Index(None, "bank", "app_version", "time"),
     Index(None, "bank", "id"),
     Index(None, "bank", "conversation"),
     Index(None, "bank", "time", "id"),
     Index(None, "bank", "user"),
     Index(None, "bank", "rating"),
+)
+
+# A version of the app that no caller named, and what its runs are known by. It holds no text of a prompt.
+fingerprints = _records(
+    "fingerprints", _required("name", Text), _required("body", JSON), UniqueConstraint("bank", "name")
 )
 
 # What a reviewed run can be found by: its words, and what its review found behind a mark (see `review.listing`).
@@ -604,6 +611,63 @@ evaluations = _records(
     _required("source", Text),
     _required("result", JSON),
     Index(None, "bank", "source"),
+)
+
+alerts = _records(
+    "alerts",
+    _required("name", Text, unique=True),
+    _required("kind", Text),
+    _required("subject", Text),  # what it is about. Only one alert on a subject is open
+    _required("body", JSON),  # holds nothing of a user's
+    _required("opened_at", UtcTime),
+    Column("closed_at", UtcTime),
+    Index(None, "bank", "kind", "subject"),
+    Index(None, "bank", "closed_at"),
+)
+
+# The suite
+
+tests = _records(
+    "tests",
+    _required("name", Text),
+    _required("source", Text),
+    _required("origin", Text),  # names what it was made from, so that it is made once
+    _required("body", JSON),  # what it demands, as its source has it
+    _required("edit", JSON),  # the owner's changes to that
+    _required("status", Text),
+    _required("settled_at", UtcTime),  # when its right answer was given
+    _required("created_at", UtcTime),
+    UniqueConstraint("bank", "name"),
+    UniqueConstraint("bank", "origin"),
+)
+
+# One way in which a test's question was put. It stays its user's.
+wordings = _records(
+    "wordings",
+    _required("test", Serial, index=True),
+    _required("name", Text),
+    _required("body", JSON),
+    _required("status", Text),
+)
+
+test_runs = _records(
+    "test_runs",
+    _required("name", Text, unique=True),
+    Column("app_version", Text),
+    _required("status", Text),
+    _required("body", JSON),  # holds nothing of a user's
+    _required("created_at", UtcTime),
+    _required("active_at", UtcTime),  # of its last answer
+    Index(None, "bank", "active_at"),
+)
+
+# One answer of the app's in a test run, with its mark.
+attempts = _records(
+    "attempts",
+    _required("run", Serial, index=True),
+    _required("test", Serial, index=True),
+    _required("body", JSON),
+    Column("exchange", Text, index=True),  # a digest of the question and the answer
 )
 
 # What an agent has asked. Its question goes with it.

@@ -1,0 +1,1 @@
+"""Tests made from settled faults, and running them on the app."""
