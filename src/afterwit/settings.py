@@ -92,6 +92,7 @@ class Settings(BaseSettings):
     judge: str = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
     # Where models are kept, ready to run; by default `afterwit` in your cache folder.
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("afterwit"))
+    public_url: str | None = Field(None, pattern=r"^https?://")  # where people reach the server, for links in alerts
     replay_url: str | None = Field(None, pattern=r"^https?://")  # where a live replay calls your app
     # Where the proxy sends requests in Anthropic's API, if not where it sends the others.
     anthropic_proxy_base_url: str | None = Field(None, pattern=r"^https?://")

@@ -39,7 +39,7 @@ def _pattern(pattern: str) -> str:
 
 def _listed(value: Any) -> Any:
     """On a command line or in a form, a list is typed with commas."""
-    return [item for item in re.split("[,，、]", value) if item.strip()] if isinstance(value, str) else value
+    return [item.strip() for item in re.split("[,，、]", value) if item.strip()] if isinstance(value, str) else value
 
 
 def _lines(value: Any) -> Any:
@@ -55,6 +55,8 @@ def _lines(value: Any) -> Any:
 
 
 Mode = Literal["local", "cascade", "always", "inline"]
+AlertKind = Literal["returned", "new_fault", "rate", "silent", "unchecked"]
+AlertKinds = Annotated[list[AlertKind], BeforeValidator(_listed)]
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Phrases = Annotated[list[Phrase], Field(max_length=2000), BeforeValidator(_listed)]
 Rule = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
@@ -132,6 +134,7 @@ class Config(Input, extra="forbid", frozen=True):
     auto_knowledge: bool = False  # whether quoted knowledge takes effect without approval
     auto_replay: bool = True  # whether a proposed lesson is replayed before you are asked about it
     branches: Phrases = []  # your app's branches, which a route lesson may name
+    alerts_off: AlertKinds = []  # the kinds of alert that are not raised, such as `silent`
 
     @property
     def language_rule(self) -> str:

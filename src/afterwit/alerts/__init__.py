@@ -1,0 +1,1 @@
+"""Tells the owner at once when things get worse, and again when that ends."""
