@@ -37,6 +37,7 @@ class Gate(Base):
         user: str | None = None,
         conversation: str | None = None,
         trace_id: str | None = None,
+        app_version: str | None = None,
         route: str | None = None,
         mode: Mode | None = None,
         deadline_ms: float | None = None,

@@ -55,6 +55,7 @@ class Guide(Base):
         user: str | None = None,
         conversation: str | None = None,
         trace_id: str | None = None,
+        app_version: str | None = None,
     ) -> Guidance:
         """What the app should read before it answers `query`. Pass its `trace_id` on to `gate` and `submit`."""
         parsed = GuidanceQuery.parse(locals())

@@ -107,6 +107,7 @@ class Traces(Base):
         system_prompt: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         tools: Sequence[str | Mapping[str, Any]] | None = None,
+        app_version: str | None = None,
     ) -> Recorder:
         """Record a run as it happens, in a `with` or `async with` block. It is submitted when the block ends.
 
@@ -136,6 +137,7 @@ class Traces(Base):
         finding: str | None = None,
         rating: Rating | None = None,
         user: str | None = None,
+        app_version: str | None = None,
         since: datetime | str | None = None,
         until: datetime | str | None = None,
         limit: int = 100,

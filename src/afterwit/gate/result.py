@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from afterwit.records import Input, Result
 from afterwit.store.config import Mode
-from afterwit.traces.record import History, MaybeName, Passages, Text
+from afterwit.traces.record import AppVersion, History, MaybeName, Passages, Text
 
 Status = Literal["passed", "revised", "flagged", "blocked", "unchecked", "skipped"]
 Verdict = Literal["accepted", "fact_error", "off_topic", "policy"]
@@ -15,7 +15,8 @@ SpanKind = Literal["contradicted", "unsupported", "policy"]
 Spared = Literal["no_claim", "known", "earned", "fixed", "tokens"]
 
 DEADLINE_MS = 15_000
-SETTING = {"context", "history", "system_prompt", "user", "conversation"}  # the fields that a draft shares with a trace
+# The fields that a draft shares with a trace.
+SETTING = {"context", "history", "system_prompt", "user", "conversation", "app_version"}
 
 
 class Draft(Input):
@@ -27,6 +28,7 @@ class Draft(Input):
     user: MaybeName = None
     conversation: MaybeName = None
     trace_id: MaybeName = None
+    app_version: AppVersion = None
     route: MaybeName = None
     mode: Annotated[Mode | None, BeforeValidator(lambda value: value or None)] = None
     deadline_ms: float = Field(DEADLINE_MS, ge=0, le=3_600_000)

@@ -19,6 +19,7 @@ from afterwit.text.unicode import language
 from afterwit.traces import storage
 from afterwit.traces.record import Trace
 
+_BESIDE_THE_POINT = {"deadline_ms", "trace_id", "user", "conversation", "app_version", "route", "dry_run"}
 _table = verdicts.c
 
 
@@ -26,7 +27,7 @@ def key(ctx: Context, decided: Decision, hits: list[Hit]) -> str:
     """A digest of all that the result depends on."""
     local = decided.local
     return digest(
-        local.draft.model_dump(exclude={"deadline_ms", "trace_id", "user", "conversation", "route", "dry_run"}),
+        local.draft.model_dump(exclude=_BESIDE_THE_POINT),
         [(hit.row, hit.version, hit.fact.text) for hit in hits],
         {name: value for name, value in ctx.config if name.startswith("gate_")},
         [ctx.settings.llm_for(role) for role in ("reviewer", "reviser")],

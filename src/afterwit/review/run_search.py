@@ -40,6 +40,7 @@ class RunFilter(Paged):
     finding: str | None = None
     rating: Rating | None = None
     user: str | None = None
+    app_version: str | None = None
     since: LocalTime | None = None
     until: LocalTime | None = None
 
@@ -54,6 +55,7 @@ class Listed(Result):
     user: str | None
     conversation: str | None
     rating: Rating | None
+    app_version: str | None = None
     status: Status | None = None
     overall_score: int | None = None
     summary: str | None = None
@@ -107,6 +109,8 @@ def _wanted(ctx: Context, conn: Connection, asked: RunFilter) -> NDArray[np.int6
         matches.append(where(_table.rating == asked.rating))
     if asked.user:
         matches.append(where(_table.user.in_(ctx.defense.spellings(asked.user))))
+    if asked.app_version:
+        matches.append(where(_table.app_version == asked.app_version))
     period = [_table.time >= times.in_utc(asked.since, ctx.config.zone)] if asked.since else []
     period += [_table.time < times.in_utc(asked.until, ctx.config.zone)] if asked.until else []
     if period:

@@ -135,10 +135,15 @@ def _blank_is_none(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def _trimmed(value: Any) -> Any:
+    return value.strip() or None if isinstance(value, str) else value
+
+
 Text = Annotated[str, BeforeValidator(text_of)]
 Data = Annotated[Any, BeforeValidator(_data)]
 Passages = Annotated[list[str], BeforeValidator(_passages)]
 MaybeName = Annotated[Name | None, BeforeValidator(_blank_is_none)]
+AppVersion = Annotated[Name | None, BeforeValidator(_trimmed)]
 
 
 class Message(Input):
@@ -191,6 +196,7 @@ class Trace(Input):
     user: MaybeName = None
     conversation: MaybeName = None
     time: Time | None = None
+    app_version: AppVersion = Field(None, exclude_if=lambda name: not name)
     confidence: float | None = None
     metadata: dict[str, Data] = {}
 
@@ -222,7 +228,7 @@ class Trace(Input):
     def _essence(self) -> Self:
         """What names a run that has no id. It is what Afterwit 0.1.0 read of it, so that no log is stored twice."""
         thoughts = [step for step in self.steps[-1:] if step.id == step.name == REASONING]
-        run = self.model_copy(update={"tools": [], "expected": ""})
+        run = self.model_copy(update={"tools": [], "expected": "", "app_version": None})
         run.context = [passage.rpartition(_MORE + "{")[0] or passage for passage in self.context]
         run.history = [Message(role=message.role, content=message.content) for message in self.history]
         run.output = "".join(as_text(step.output) for step in thoughts) + self.output
@@ -238,11 +244,11 @@ class GuidanceQuery(Input):
     user: MaybeName = None
     conversation: MaybeName = None
     trace_id: MaybeName = None
+    app_version: AppVersion = None
 
     def trace(self) -> Trace:
-        return Trace(
-            id=self.trace_id, input=self.query, history=self.history, user=self.user, conversation=self.conversation
-        )
+        shared = self.model_dump(include={"user", "conversation", "app_version"})
+        return Trace(id=self.trace_id, input=self.query, history=self.history, **shared)
 
 
 class Feedback(Input):

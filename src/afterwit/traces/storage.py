@@ -17,6 +17,7 @@ from afterwit.store.schema import aliases, marks, reviews, traces
 from afterwit.traces import merge
 from afterwit.traces.merge import Account
 from afterwit.traces.record import Feedback, Rating, Trace
+from afterwit.traces.versions import stated
 
 _KNOWN = select(aliases.c.alias).where(
     aliases.c.bank == bindparam("bank"), aliases.c.alias.in_(bindparam("names", expanding=True))
@@ -50,7 +51,8 @@ class _Storable(NamedTuple):
 
 
 def _stored(row: Row[Any]) -> Stored:
-    trace = Trace.model_validate({"time": row.created_at, **row.body, "id": row.name})
+    fields = {"time": row.created_at, **row.body, "id": row.name, "app_version": row.app_version}
+    trace = Trace.model_validate(fields)
     state = (row.version, row.submitted, row.rating, row.comment, row.given, row.guided)
     return Stored(row.id, row.name, trace, *state, owner_expects=(row.writers or {}).get(_EXPECTED_ROLE) == "admin")
 
@@ -149,7 +151,7 @@ def _add(
     shared |= {"given": list(dict.fromkeys(given or [])), "guided": given is not None}
     rows = [
         {"name": names[0], "body": body, "time": trace.time or now, "writers": _writers(ctx, body)}
-        | {"user": body.get("user"), "conversation": trace.conversation, **shared}
+        | {"user": body.get("user"), "conversation": trace.conversation, "app_version": stated.version(body), **shared}
         for trace, names, body in runs
     ]
     ids: dict[str, int] = dict(conn.execute(_ADD, rows).all())
@@ -191,6 +193,7 @@ def _merged(known: list[Row[Any]], new: Account, given: list[str] | None) -> dic
         **vars(account),
         "conversation": account.body.get("conversation"),
         "user": account.body.get("user"),
+        "app_version": stated.version(account.body),
         "time": datetime.fromisoformat(account.body["time"]) if "time" in account.body else known[0].created_at,
         "given": list(dict.fromkeys([*(name for row in known for name in row.given), *(given or [])])),
         "guided": given is not None or any(row.guided for row in known),

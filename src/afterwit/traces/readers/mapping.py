@@ -16,7 +16,7 @@ _DURATION = re.compile(r"\d{1,4}(?:[.,]\d+)? ?(?:m?s|秒)?")
 _OF_A_REQUEST = re.compile("(?i)req|in|body|payload|user")
 _SAID = ("input", "output")
 _ROLES = {"input": "user", "output": "assistant", "expected": "assistant"}
-_NAMES = ("id", "user", "conversation", "time", "confidence")  # whose values are single words or numbers
+_NAMES = ("id", "user", "conversation", "time", "confidence", "app_version")  # whose values are single words or numbers
 _ID_KEYS = ("id", "$oid", "$date")  # the last two are MongoDB's
 _NESTED = ("input", "output", "context", "expected", "system_prompt")  # which are looked for below the top too
 

@@ -58,7 +58,7 @@ def one(data: Trace | Mapping[str, Any]) -> LoggedRun:
 
 
 def from_fields(line: int, values: dict[str, Any], scale: Scale | None, bad_rating: Callable[[str], None]) -> LoggedRun:
-    for name in ("user", "conversation", "confidence"):
+    for name in ("user", "conversation", "confidence", "app_version"):
         if fields.is_blank(values.get(name)):
             values.pop(name, None)
     for name in ("messages", "steps", "metadata", "aliases"):
