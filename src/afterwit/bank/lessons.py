@@ -1,6 +1,7 @@
 """A bank's lessons."""
 
 from collections.abc import Sequence
+from contextlib import closing
 
 from afterwit.bank.base import Base
 from afterwit.bank.declaration import operation
@@ -101,5 +102,6 @@ class Lessons(Base):
         """
         ctx = self._context()
         if live and not app:
-            app = app_player.served_app(ctx)
+            with closing(app_player.served_app(ctx)) as served:
+                return replay.replay(ctx, clean(lesson_id), served)
         return replay.replay(ctx, clean(lesson_id), app)

@@ -10,12 +10,14 @@ from pydantic import BaseModel, model_validator
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
+from afterwit.lessons import app_contract
+from afterwit.lessons.app_contract import AppFailed, Service
 from afterwit.records import as_text, new_id
 from afterwit.review import reviewer
 from afterwit.review.timeline import Event, Timeline
 from afterwit.text.templates import render
 from afterwit.text.tokens import count_tokens
-from afterwit.traces.record import Step, Trace
+from afterwit.traces.record import Step
 from afterwit.traces.storage import Stored
 
 App = Callable[[dict[str, Any]], str | Mapping[str, Any]]
@@ -110,27 +112,19 @@ def _recorded_result(call: Move, recorded: list[Step], played: list[Step]) -> St
 
 def by_app(app: App, turn: Scene, guidance: str, route: str | None) -> tuple[Stored, str]:
     request = {"input": turn.start.text, "history": turn.history, "guidance": guidance, "route": route}
+    request |= turn.run.trace.model_dump(include={"system_prompt", "context", "user"})
     try:
-        reply = app(request | turn.run.trace.model_dump(include={"system_prompt", "context", "user"}))
-        played = Trace.parse({"output": reply} if isinstance(reply, str) else dict(reply))
-    except Exception as error:
-        raise Unclear(f"The app failed: {type(error).__name__}: {error}") from error
+        reply = app_contract.called(app, request)
+        played = app_contract.played(app_contract.fields(reply))
+    except AppFailed as error:
+        raise Unclear(str(error)) from error
     if not played.output.strip():
         raise Unclear("The app gave no output.")
     return turn.then([step.model_copy(update={"id": new_id()}) for step in played.steps], played.output), played.output
 
 
-def served_app(ctx: Context) -> App:
+def served_app(ctx: Context) -> Service:
     """The address is the owner's setting, and never a caller's."""
-    import httpx2
-
     if not (url := ctx.settings.replay_url):
         raise InvalidInput("To replay with your real app, set AFTERWIT_REPLAY_URL to where it answers.")
-
-    def call(request: dict[str, Any]) -> Any:
-        reply = httpx2.post(url, json=request, timeout=120)
-        if not reply.is_success:  # not `raise_for_status`, whose message holds the address and any key in it
-            raise OSError(f"it answered {reply.status_code}")
-        return reply.json()
-
-    return call
+    return Service(url)
