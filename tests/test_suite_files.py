@@ -1,11 +1,15 @@
 """The files that go in and out of the suite, and the comparison of two runs."""
 
+from datetime import UTC, datetime
+from xml.etree import ElementTree
+
 import pytest
 import yaml
 
 from afterwit import InvalidInput
-from afterwit.suite import file
+from afterwit.suite import comparison, file, outputs, promptfoo
 from afterwit.suite.records import NewTest
+from afterwit.suite.results import Attempt, Reason, TestResult, TestRun
 
 AWKWARD = [
     *(
@@ -116,3 +120,135 @@ def test_a_mistake_is_named_with_its_line(text, line, said):
     with pytest.raises(InvalidInput) as caught:
         file.load(text, "t.yaml")
     assert str(caught.value).startswith(f"t.yaml, line {line}: ") and said in str(caught.value)
+
+
+def test_promptfoo_gets_a_case_for_each_wording():
+    wordings = ["When?", {"input": "And then?", "context": ["a", "b"], "history": [{"role": "user", "content": "Hi"}]}]
+    tests = [
+        NewTest(id="a", wordings=wordings, must_state="14 days", must_not_call="refund", route="billing"),
+        NewTest(id="b", wordings=["Muted"], muted=True),
+        NewTest(id="c", wordings=["Nothing to check"], may_refuse=True, route="billing"),
+    ]
+    written = promptfoo.dump(tests)
+    _, case = yaml.safe_load(written)
+    assert case["vars"] == wordings[1] | {"context": "a\n\nb", "guidance": ""}
+    assert [check["type"] for check in case["assert"]] == ["llm-rubric", "not-tool-call-f1"]
+    assert "14 days" in case["assert"][0]["value"] and "check nothing of them: 1." in written
+
+
+@pytest.mark.parametrize("text", ["{{ env.HOME }}", "{{{a}}}", "{% endraw %}", "{# a #}", "file://a.py", "package:a:b"])
+def test_promptfoo_finds_nothing_to_run_in_a_users_text(text):
+    wording = {"input": text, "context": [text], "history": [{"role": "user", "content": text}]}
+    written = promptfoo.dump([NewTest(id=text, wordings=[wording], must_state=text, must_call=text, guidance=text)])
+    [case] = yaml.safe_load(written)
+    sent = case["vars"]
+    values = [sent["input"], sent["context"], sent["guidance"], sent["history"][0]["content"], case["description"]]
+    assert {value.replace("\u2060", "") for value in values} == {text}
+    assert not any(live in str(case) for live in ("{{", "{%", "{#", "#}", "'file://", "'package:"))
+
+
+def result(name, marks, *, question="How long do refunds take?", answer=None, must_state="14 days", unchecked=()):
+    """`marks` has a word for each wording, and in it a letter for each round: passed, failed or error."""
+    attempts = []
+    for index, rounds in enumerate(marks.split()):
+        for letter in rounds:
+            said = {
+                "p": {"outcome": "passed", "answer": "14 days.", "unchecked": unchecked, "cost": 0.002, "seconds": 1},
+                "f": {"outcome": "failed", "answer": answer or "30 days.", "cost": 0.004, "seconds": 3},
+                "e": {"outcome": "error", "error": "The app answered 503.", "seconds": 120},
+            }[letter]
+            reasons = [Reason(fault="contradicts", text=f"It says {said['answer']}")] if letter == "f" else []
+            attempts.append(Attempt(wording_id=str(index), input=question + "?" * index, reasons=reasons, **said))
+    outcome = "failed" if "f" in marks else "error" if "e" in marks else "passed"
+    flaky = any({"p", "f"} <= {*rounds} for rounds in marks.split())
+    about = {"test_id": name, "input": question, "source": "lesson", "must_state": [must_state]}
+    return TestResult(outcome=outcome, flaky=flaky, attempts=attempts, **about)
+
+
+def run_of(*results, **more):
+    outcomes = [result.outcome for result in results]
+    attempts = [attempt for result in results for attempt in result.attempts]
+    counts = {"passed": outcomes.count("passed"), "failed": outcomes.count("failed"), "errors": outcomes.count("error")}
+    counts |= {"flaky": sum(result.flaky for result in results), "done": len(attempts), "total": len(attempts)}
+    about = {"id": "r1", "app": "bot:answer", "status": "finished", "seconds": 4, "created_at": datetime.now(UTC)}
+    return TestRun(results=list(results), usage=comparison.usage(attempts), **counts | about | more)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        ("f p", "p p", "mended"),
+        ("pp pp", "pf ff", "broke"),
+        ("pf", "ff", "still_failing"),
+        ("p", "p", "still_passing"),
+        ("e", "p", "not_compared"),
+        ("p", "e", "not_compared"),
+        ("pf", "pp", "not_compared"),
+        ("pp", "fp", "not_compared"),
+        ("p", "p f", "not_compared"),  # the earlier version was never asked that
+    ],
+)
+def test_what_became_of_a_test(before, after, kind):
+    compared = comparison.compare(run_of(result("a", before)), run_of(result("a", after)), "en")
+    kinds = ("mended", "broke", "still_failing", "still_passing", "not_compared")
+    assert [name for name in kinds if getattr(compared, name)] == [kind]
+    for change in compared.mended + compared.broke:
+        assert change.before.input == change.after.input and (change.after.outcome == "passed") == (kind == "mended")
+
+
+def test_new_removed_and_edited_tests_are_not_compared():
+    before = run_of(result("gone", "f"), result("edited", "p"), app_version="v1")
+    compared = comparison.compare(before, run_of(result("new", "p"), result("edited", "f", must_state="7 days")), "en")
+    assert compared.not_compared == 3 and compared.summary.startswith("No test could be compared with v1.")
+
+
+@pytest.mark.parametrize(
+    ("mended", "broke", "p_value", "verdict"),
+    [(0, 0, 1, "within_chance"), (5, 0, 0.0625, "within_chance"), (6, 0, 0.03125, "better"), (2, 10, 0.03857, "worse")],
+)
+def test_whether_a_difference_is_beyond_chance(mended, broke, p_value, verdict):
+    marks = [("ff ff", "pp pp")] * mended + [("p", "f")] * broke + [("p", "p")] * 20
+    before, after = (run_of(*(result(str(name), pair[side]) for name, pair in enumerate(marks))) for side in (0, 1))
+    compared = comparison.compare(before, after, "zh")
+    assert (compared.p_value, compared.verdict) == (pytest.approx(p_value, abs=1e-5), verdict)
+    assert f"修复 {mended} 个，变坏 {broke} 个" in compared.summary
+
+
+def test_usage_is_of_the_calls_that_were_answered():
+    used = comparison.usage(result("a", "pppfee").attempts)
+    assert (used.median_seconds, used.p95_seconds, used.tokens, used.cost) == (1, 3, None, pytest.approx(0.0025))
+
+
+HOSTILE = "]]></failure><script>alert(1)</script>&\x00\x1b[31m\ufffe 退款"
+
+
+def test_junit_tells_errors_from_failures_whatever_they_hold():
+    run = run_of(result("a", "f", answer=HOSTILE, question=HOSTILE), result("b", "e"), result("c", "p"))
+    [suite] = ElementTree.fromstring(outputs.junit(run).encode())
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    failed, down, passed = suite.findall("testcase")
+    assert "<script>alert(1)</script>&" in failed.find("failure").text and "14 days" in failed.find("failure").text
+    assert (down.find("error").get("message"), len(down), len(passed)) == ("The app answered 503.", 1, 0)
+
+
+@pytest.mark.parametrize("run", [run_of(), run_of(result("a", "p"), status="stopped", total=9)])
+def test_a_run_that_is_empty_or_unfinished_is_not_green(run):
+    error = ElementTree.fromstring(outputs.junit(run).encode()).find(".//error")
+    assert error.text in outputs.html(run)
+
+
+def test_the_page_puts_failures_first_and_keeps_text_as_text():
+    results = [result("fine", "p"), result("part", "p", unchecked=["route: billing"]), result("down", "e")]
+    page = outputs.html(run_of(*results, result("coin", "pf"), result("bad", "f", answer=HOSTILE, question=HOSTILE)))
+    places = [page.index(f"<code>{name}</code>") for name in ("bad", "coin", "down", "part", "fine")]
+    assert places == sorted(places) and "route: billing" in page
+    assert "&lt;script&gt;" in page and not any(live in page for live in ("<script", "\x00", "src=", "href="))
+
+
+def test_the_page_sets_two_versions_side_by_side_in_the_tests_language():
+    asked = {"question": "退款要多久？"}
+    before = run_of(result("a", "f", answer="三十天", **asked), result("b", "p", **asked), app_version="v1")
+    after = run_of(result("a", "p", **asked), result("b", "f", answer="六十天", **asked), app_version="v2")
+    page = outputs.html(after.model_copy(update={"against": comparison.compare(before, after, "zh")}))
+    places = [page.index(text) for text in ('lang="zh"', "<h2>变坏", "六十天", "<h2>已修复", "三十天", "$0.003")]
+    assert places == sorted(places)

@@ -9,13 +9,11 @@ from pydantic import ValidationError
 from afterwit.records import digest, explain
 from afterwit.suite import typed_yaml
 from afterwit.suite.records import Asking, Demands, NewTest
+from afterwit.suite.sayings import comment, language_of, say
 from afterwit.suite.typed_yaml import Document, Path, Shape
-from afterwit.text import unicode
-from afterwit.text.templates import phrase
 
 FORMAT = 1
 
-_WORDING = "suite/files.toml"
 _ASKING: dict[str, Shape] = {"input": str, "history": [{"role": str, "content": str, "name": str}], "context": [str]}
 _DEMANDS: dict[str, Shape] = {name: [str] if name.startswith("must_") else str for name in Demands.model_fields}
 _TEST: dict[str, Shape] = {"id": str, **_ASKING, "wordings": [_ASKING], **_DEMANDS, "guidance": str, "muted": str}
@@ -24,15 +22,14 @@ _FILE: dict[str, Shape] = {"format": str, "tests": [_TEST]}
 
 def dump(tests: Sequence[NewTest], withheld: Mapping[str, int]) -> str:
     """In the order of their ids, so that a diff shows only what changed. `withheld` counts what stayed in the bank."""
-    language = unicode.language(" ".join(test.wordings[0].input for test in tests))
-    header = phrase(_WORDING, "file", "header", language)
+    language = language_of(test.wordings[0].input for test in tests)
+    header = say("file", "header", language)
     counts = {name: withheld.get(name, 0) for name in ("tests", "wordings")}
     if any(counts.values()):
-        header += "\n" + phrase(_WORDING, "file", "withheld", language, **counts)
-    comment = "".join(f"# {line}\n" for line in header.splitlines())
+        header += "\n" + say("file", "withheld", language, **counts)
     entries = [typed_yaml.dump([_entry(test)]) for test in sorted(tests, key=lambda test: test.id or "")]
     listed = "tests:\n" + "\n".join(entries) if entries else "tests: []\n"
-    return f"{comment}format: {FORMAT}\n{listed}"
+    return f"{comment(header)}format: {FORMAT}\n{listed}"
 
 
 def _entry(test: NewTest) -> dict[str, Any]:
