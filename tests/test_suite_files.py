@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from helpers import ROOT
 
 from afterwit import InvalidInput
 from afterwit.suite import comparison, file, outputs, promptfoo
@@ -109,6 +110,7 @@ def test_aliases_are_read_within_a_limit():
         ("tests:\n- wordings:\n  - a\n  - ''", 4, "input must not be empty."),
         ("tests:\n- input: a\n  muted: maybe", 3, "muted must be true or false."),
         ("tests:\n- input: a\n  history:\n  - content: b", 4, "needs a role"),
+        ("tests:\n- input: a\n  history:\n  - {role: asistant, content: b}", 4, "Did you mean assistant?"),
         ("tests:\n- input: a\n  must_call: b\n  must_not_call: b", 2, "both demand and forbid"),
         ("tests: &all\n- wordings: *all", 2, "wordings is not known."),
         ("tests:\n- input: \x07", 2, "control character"),
@@ -252,3 +254,9 @@ def test_the_page_sets_two_versions_side_by_side_in_the_tests_language():
     page = outputs.html(after.model_copy(update={"against": comparison.compare(before, after, "zh")}))
     places = [page.index(text) for text in ('lang="zh"', "<h2>变坏", "六十天", "<h2>已修复", "三十天", "$0.003")]
     assert places == sorted(places)
+
+
+def test_the_file_in_the_docs_is_read():
+    page = (ROOT / "docs/test-ci.md").read_text(encoding="utf-8")
+    refund, order = file.load(page.split("```yaml\n")[1].split("```")[0], "docs")
+    assert (len(refund.wordings[1].history), order.must_not_call) == (2, ["refund", "cancel_order"])

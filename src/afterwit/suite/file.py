@@ -11,6 +11,9 @@ from afterwit.suite import typed_yaml
 from afterwit.suite.records import Asking, Demands, NewTest
 from afterwit.suite.sayings import comment, language_of, say
 from afterwit.suite.typed_yaml import Document, Path, Shape
+from afterwit.text import unicode
+from afterwit.text.validation import nearest
+from afterwit.traces.record import ROLES
 
 FORMAT = 1
 
@@ -79,7 +82,16 @@ def _asking(document: Document, path: Path, wording: dict[str, Any]) -> Any:
     for index, message in enumerate(wording.get("history", [])):
         if "role" not in message:
             raise document.error((*path, "history", index), "A message needs a role and a content.")
+        if meant := _misspelt_role(message["role"]):
+            place = (*path, "history", index, "role")
+            raise document.error(place, f"{message['role']} is not known. Did you mean {meant}?")
     return _valid(document, path, Asking, wording)
+
+
+def _misspelt_role(role: str) -> str | None:
+    """A log may give a speaker any name, so only one that is a letter away from a usual one is taken for a slip."""
+    meant = None if role.lower() in ROLES else nearest(unicode.plain(role), ("user", "assistant", "system", "tool"))
+    return meant if meant and abs(len(meant) - len(role)) <= 1 and not role[-1].isdigit() else None
 
 
 def _valid(document: Document, path: Path, model: type[Asking | NewTest], fields: dict[str, Any]) -> Any:

@@ -36,7 +36,7 @@ def text(result: TestResult) -> str:
             lines.append(line("answer", attempt.answer or say("result", "empty", language)))
         if attempt.tools:
             lines.append(line("tools", ", ".join(attempt.tools)))
-        lines += [f"  - {why}" for why in _whys(attempt, language)]
+        lines += [f"  - {why}".replace("\n", "\n    ") for why in _whys(attempt, language)]
     return _printable("\n".join(lines).strip())
 
 
