@@ -68,7 +68,8 @@ class Dify:
         variables = {}
         for control in objects_in(parameters.get("user_input_form")):
             for kind, variable in control.items():
-                variables[variable["variable"]] = variable | {"kind": kind}
+                if kind != "external_data_tool":  # which Dify fills in itself
+                    variables[variable["variable"]] = variable | {"kind": kind}
         return _Form(_ROUTES.get(info["mode"], _CHAT), variables)
 
     def _inputs(self, form: _Form, request: Request) -> dict[str, Any]:
