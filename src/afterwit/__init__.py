@@ -11,6 +11,7 @@ from afterwit.errors import AfterwitError, Conflict, Forbidden, InvalidInput, No
 if TYPE_CHECKING:
     from afterwit.bank import Afterwit, Bank
     from afterwit.bank.aio import AsyncAfterwit, AsyncBank
+    from afterwit.bank.suite_file import run_tests
     from afterwit.gate.result import GateResult
     from afterwit.inbox.records import Question
     from afterwit.integrations.coding.agent_settings import connect_agent
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from afterwit.packs.records import Case
     from afterwit.reports.log_report import Report
     from afterwit.review.result import Finding, Review
+    from afterwit.suite.records import Test
+    from afterwit.suite.results import TestRun
     from afterwit.traces.record import Step, Trace
 
 __version__ = "0.1.0"
@@ -52,12 +55,15 @@ __all__ = [
     "Report",
     "Review",
     "Step",
+    "Test",
+    "TestRun",
     "Trace",
     "Unavailable",
     "connect_agent",
     "import_git",
     "import_hindsight",
     "init_dify",
+    "run_tests",
     "sync_dify",
 ]
 
@@ -65,6 +71,7 @@ __all__ = [
 _HOMES = {
     "bank.aio": ("AsyncAfterwit", "AsyncBank"),
     "bank": ("Afterwit", "Bank"),
+    "bank.suite_file": ("run_tests",),
     "gate.result": ("GateResult",),
     "inbox.records": ("Question",),
     "integrations.coding.agent_settings": ("connect_agent",),
@@ -80,6 +87,8 @@ _HOMES = {
     "packs.records": ("Case",),
     "reports.log_report": ("Report",),
     "review.result": ("Finding", "Review"),
+    "suite.records": ("Test",),
+    "suite.results": ("TestRun",),
     "traces.record": ("Step", "Trace"),
 }
 

@@ -71,6 +71,16 @@ class Dify(BaseModel, extra="forbid", frozen=True):
     dataset_id: str | None = None  # the knowledge base's id
 
 
+class App(BaseModel, extra="forbid", frozen=True):
+    """The app that the tests are run on, where no other is given."""
+
+    address: str | None = None  # an HTTP address, `module:function` or `dify:ADDRESS`; by default `replay_url`
+    model: str | None = None  # with this, the address is an OpenAI-compatible endpoint
+    prompt: Path | None = None  # the file with that model's system prompt
+    api_key: SecretStr | None = None  # the app's key
+    version: str | None = None  # the version that a test run is filed under
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="AFTERWIT_", env_nested_delimiter="_", env_nested_max_split=1, env_ignore_empty=True
@@ -112,6 +122,7 @@ class Settings(BaseSettings):
     answer: LLM = LLM()  # the LLM that reflects, writes mental models, and plays your app in a replay
     proxy: LLM = LLM()  # where the chat proxy sends requests, if not to the LLM; only `base_url` and `api_key` count
     dify: Dify = Dify()  # the Dify app to sync with
+    app: App = App()  # the app to test
 
     @classmethod
     def settings_customise_sources(
@@ -134,6 +145,19 @@ class Settings(BaseSettings):
     @property
     def db_is_server(self) -> bool:
         return self.db.startswith(("http://", "https://"))
+
+    def tested_app(self, address: str | None = None, **given: Any) -> dict[str, Any]:
+        """What is `given` comes first. An app that is given takes no model or prompt from the one that is set."""
+        app = self.app
+        if not (address or app.address or self.replay_url):
+            raise InvalidInput("No app is set to test. Give one, or set AFTERWIT_APP_ADDRESS to where it answers.")
+        known = {"api_key": app.api_key and app.api_key.get_secret_value()}
+        of_set_app = {"app": app.address or self.replay_url, "model": app.model, "prompt": app.prompt}
+        return (
+            known
+            | ({"app": address} if address else of_set_app)
+            | {name: value for name, value in given.items() if value}
+        )
 
     def webhooks_for(self, bank: str) -> list[Webhook]:
         return [hook for hook in (self.webhook, *self.webhooks) if hook.url and (not hook.banks or bank in hook.banks)]

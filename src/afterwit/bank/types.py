@@ -29,6 +29,8 @@ from afterwit.store.audit import AuditEntry
 from afterwit.store.config import Config
 from afterwit.store.keys import Caller, Key, Role
 from afterwit.store.last_heard import Way
+from afterwit.suite.records import Test, Wording
+from afterwit.suite.results import Attempt, Comparison, TestResult, TestRun, Usage
 from afterwit.traces.readers.logs import BadRow
 from afterwit.traces.readers.preview import LogPreview
 from afterwit.traces.readers.times import Order

@@ -16,10 +16,12 @@ from afterwit.review import retention
 from afterwit.settings import Role
 from afterwit.store import byte_purge, jobs, tombstones
 from afterwit.store.jobs import Job
+from afterwit.suite import pipeline as suite
+from afterwit.suite import served, traffic
 from afterwit.traces import spans
 
 JOBS: dict[str, Callable[[Context, Job], None]] = {
-    "review": partial(reviews.run, keep_findings=clusters.keep),
+    "review": partial(traffic.unless_a_tests, partial(reviews.run, keep_findings=clusters.keep)),
     "reread": partial(reviews.run, keep_findings=clusters.keep),
     "audit": audits.audit,
     "assemble": spans.run,
@@ -28,7 +30,9 @@ JOBS: dict[str, Callable[[Context, Job], None]] = {
     "replay": replay_jobs.run_one,
     "rehearse": replay_jobs.run,
     "effect": effects.run,
-    "expire": retention.run,
+    "expire": suite.before_expiry,
+    "test": served.run,
+    "end_tests": served.end_abandoned,
     "intake": large_writes.run,
     "retain": embedding.run_retain,
     "extract": extraction.run,
@@ -56,5 +60,13 @@ NEED_LLM: dict[str, Role] = {
     "reconcile": "extractor",
 }
 # These have threads of their own.
-WAIT_ON_NETWORK = {*NEED_LLM, "replay", "rehearse", "refresh", "deliver"}
-HOURLY = (jobs.prune, tombstones.prune, large_writes.prune, retention.queue, replay_jobs.queue_all, byte_purge.catch_up)
+WAIT_ON_NETWORK = {*NEED_LLM, "replay", "rehearse", "refresh", "deliver", "test"}
+HOURLY = (
+    jobs.prune,
+    tombstones.prune,
+    large_writes.prune,
+    retention.queue,
+    replay_jobs.queue_all,
+    byte_purge.catch_up,
+    served.queue_ending,
+)

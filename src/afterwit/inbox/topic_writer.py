@@ -29,23 +29,33 @@ def run(ctx: Context, job: Job) -> None:
     if not lesson or not cue:
         return
     text = lesson.versions[-1]["text"]
-    case = f"<question>{as_data(cue.text)}</question>\n<answer>{as_data(text[:1000])}</answer>"
     try:
-        reply = ctx.chat().ask("reviewer", Worded, render("inbox/topic_writer.jinja"), case, max_tokens=200)
+        topic = worded(ctx, cue.text, text)
     except LLMFailed:
         return  # the owner has been asked already
-    topic = from_data(reply.topic).strip()
-    if not 0 < len(topic) <= 200 or secrets.find(topic):
+    if not topic:
         return
     with job.commit() as conn:
         asked = questions.about(ctx, conn, questions.TOPIC + lesson.name)
         if not asked or asked.answer or cues.of(conn, lesson.id) != cue:
             return
         topics.pose(ctx, conn, lesson, cue, {topics.REWORDED: topic})
-        theirs = echoes.own_terms(cue.text, terms(text)).intersection(terms(topic))
-        if not echoes.has_names(topic, cue.text) and all(_is_public(ctx, conn, term) for term in theirs):
+        if is_nobodys(ctx, conn, topic, cue.text, text):
             choice = Choice(option=topics.REWORDED, by=lessons.AFTERWIT)
             decisions.apply(ctx, conn, questions.about(ctx, conn, asked.subject), choice)
+
+
+def worded(ctx: Context, asked: str, answer: str) -> str | None:
+    """A general question that the answer settles, if the LLM gives a usable one."""
+    case = f"<question>{as_data(asked[:2000])}</question>\n<answer>{as_data(answer[:1000])}</answer>"
+    reply = ctx.chat().ask("reviewer", Worded, render("inbox/topic_writer.jinja"), case, max_tokens=200)
+    topic = from_data(reply.topic).strip()
+    return topic if 0 < len(topic) <= 200 and not secrets.find(topic) else None
+
+
+def is_nobodys(ctx: Context, conn: Connection, topic: str, asked: str, answer: str) -> bool:
+    theirs = echoes.own_terms(asked, terms(answer)).intersection(terms(topic))
+    return not echoes.has_names(topic, asked) and all(_is_public(ctx, conn, term) for term in theirs)
 
 
 def _is_public(ctx: Context, conn: Connection, term: str) -> bool:

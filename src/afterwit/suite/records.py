@@ -12,10 +12,15 @@ Source = Literal["lesson", "correction", "rejection", "expected", "good_run", "o
 Status = Literal["active", "muted", "outdated"]
 Origin = Literal["real", "confirmed", "written"]
 
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | dict) else value
+
+
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
-_Several = Annotated[
+Several = Annotated[
     list[_Words],
-    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value),
+    BeforeValidator(_listed),
     Field(max_length=50),
 ]
 
@@ -27,12 +32,12 @@ class Demands(Input):
     An answer may refuse only if `may_refuse`, or if what it must state is a refusal.
     """
 
-    must_state: _Several = []
-    must_not_state: _Several = []
-    must_call: _Several = []
-    must_not_call: _Several = []
-    must_follow: _Several = []
-    must_avoid: _Several = []
+    must_state: Several = []
+    must_not_state: Several = []
+    must_call: Several = []
+    must_not_call: Several = []
+    must_follow: Several = []
+    must_avoid: Several = []
     route: MaybeName = None
     may_refuse: bool = False
 
@@ -43,7 +48,7 @@ class Demands(Input):
 class Asking(Input):
     """A question as the app is sent it. `context` is what was retrieved for it."""
 
-    input: _Words
+    input: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     history: History = []
     context: Passages = []
 
@@ -53,13 +58,24 @@ class Asking(Input):
         return {"input": data} if isinstance(data, str | int | float) else data
 
 
+Askings = Annotated[list[Asking], BeforeValidator(_listed), Field(max_length=50)]
+
+
 class NewTest(Demands):
     """A test as the owner writes it, or as a file holds it. `guidance` is sent to the app in place of the bank's."""
 
     id: Name | None = None
-    wordings: list[Asking] = Field(min_length=1, max_length=50)
+    wordings: Askings = Field(min_length=1)
     guidance: str = ""
     muted: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_wording(cls, data: Any) -> Any:
+        """In the shape in which a test is listed."""
+        if isinstance(data, dict) and data.get("input") and not data.get("wordings"):
+            return data | {"wordings": [{name: data.get(name) for name in Asking.model_fields}]}
+        return data
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

@@ -119,6 +119,7 @@ class TestRun(Result):
     """`passed`, `failed`, `errors` and `flaky` count tests, and `done` and `total` count calls of the app.
 
     `app` says what was called, without its address. `unanswered` tests had no answer in the log that was scored.
+    Those that were `skipped` demand only what an LLM must check, and none is set.
     """
 
     __test__ = False  # for pytest
@@ -136,8 +137,21 @@ class TestRun(Result):
     errors: int
     flaky: int
     unanswered: int = 0
+    skipped: int = 0
     usage: Usage
     seconds: float
     created_at: datetime
     results: list[TestResult] = []
     against: Comparison | None = None
+
+    def junit(self) -> str:
+        """As JUnit XML."""
+        from afterwit.suite import outputs
+
+        return outputs.junit(self)
+
+    def html(self) -> str:
+        """One page that needs nothing else to be read."""
+        from afterwit.suite import outputs
+
+        return outputs.html(self)
