@@ -239,6 +239,12 @@ def test_a_run_that_is_empty_or_unfinished_is_not_green(run):
     assert error.text in outputs.html(run)
 
 
+def test_tests_with_no_result_are_counted():
+    run = run_of(result("a", "p"), skipped=2, unanswered=3)
+    told = [skipped.get("message") for skipped in ElementTree.fromstring(outputs.junit(run).encode()).iter("skipped")]
+    assert ": 3." in told[0] and ": 2." in told[1] and all(sentence in outputs.html(run) for sentence in told)
+
+
 def test_the_page_puts_failures_first_and_keeps_text_as_text():
     results = [result("fine", "p"), result("part", "p", unchecked=["route: billing"]), result("down", "e")]
     page = outputs.html(run_of(*results, result("coin", "pf"), result("bad", "f", answer=HOSTILE, question=HOSTILE)))

@@ -54,6 +54,10 @@ def junit(run: TestRun) -> str:
     if problem := _problem(run):
         cases.append(Element("testcase", classname="afterwit", name="run", time="0"))
         SubElement(cases[-1], "error", message=problem, type="unfinished").text = problem
+    # The run has only their number, so each kind is one case.
+    for kind, sentence in _left_out(run).items():
+        cases.append(Element("testcase", classname="afterwit", name=kind, time="0"))
+        SubElement(cases[-1], "skipped", message=sentence)
     totals = {
         "name": name,
         "tests": str(len(cases)),
@@ -62,9 +66,11 @@ def junit(run: TestRun) -> str:
         "time": f"{run.seconds:.3f}",
     }
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, skipped="0", timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}")
+    suite = SubElement(
+        root, "testsuite", totals, skipped=str(len(_left_out(run))), timestamp=f"{run.created_at:%Y-%m-%dT%H:%M:%S}"
+    )
     properties = SubElement(suite, "properties")
-    for field, value in run.model_dump(include={"id", "app_version", "repeat", "flaky", "unanswered"}).items():
+    for field, value in run.model_dump(include={"id", "app_version", "repeat", "flaky"}).items():
         if value is not None:
             SubElement(properties, "property", name=field, value=str(value))
     suite.extend(cases)
@@ -107,6 +113,7 @@ def html(run: TestRun) -> str:
         run=run,
         subject=_subject(run),
         problem=_problem(run),
+        left_out=_left_out(run),
         groups=groups,
         by_id={result.test_id: result for result in run.results},
         language=language,
@@ -131,6 +138,13 @@ def _problem(run: TestRun) -> str:
     if run.status != "finished":
         return f"{say('result', 'unfinished', language, done=run.done, total=run.total)} {error}".strip()
     return error or ("" if run.results else say("result", "no_tests", language))
+
+
+def _left_out(run: TestRun) -> dict[str, str]:
+    """A sentence for each kind of test that has no result."""
+    language = language_of(result.input for result in run.results)
+    counts = {"unanswered": run.unanswered, "skipped": run.skipped}
+    return {kind: say("result", kind, language, count=count) for kind, count in counts.items() if count}
 
 
 def _demands(result: TestResult) -> list[tuple[str, str]]:
