@@ -74,7 +74,9 @@ def _bot(topics: list[Topic], turn: int, planted: tuple[Topic, str] | None = Non
     return answer
 
 
-def trials(bank: Bank, topics: list[Topic], gaps: list[Topic], turns: int) -> Iterator[tuple[str, bool, TestRun | None]]:
+def trials(
+    bank: Bank, topics: list[Topic], gaps: list[Topic], turns: int
+) -> Iterator[tuple[str, bool, TestRun | None]]:
     """Each version's kind, whether its topic was settled, and its run. A topic with no test has no run."""
     tests = bank.tests(status="active", limit=1000)
     for turn in range(2):
@@ -109,8 +111,14 @@ def measure(topics: list[Topic], folds: int, turns: int, targets: tuple[str, str
     show("Versions with a settled fault's regression that fail", share(settled), targets[0])
     for kind in _REGRESSIONS:
         show(f"  {kind.replace('_', ' ')}", share(failed[kind, True]))
-    show("  on a topic that never had a fault", share(caught for kind in _REGRESSIONS for caught in failed[kind, False]))
-    show("Tests that fail on a bot that only paraphrases", share(failed["right", True] + failed["right", False]), targets[1])
+    show(
+        "  on a topic that never had a fault", share(caught for kind in _REGRESSIONS for caught in failed[kind, False])
+    )
+    show(
+        "Tests that fail on a bot that only paraphrases",
+        share(failed["right", True] + failed["right", False]),
+        targets[1],
+    )
     show("  those of lessons", share(failed["right", True]))
     show("  those of good runs", share(failed["right", False]))
     show("Tests in error", errors, 0)

@@ -12,7 +12,8 @@ from afterwit.bank.base import File
 from afterwit.bank.suite import TestedApp
 from afterwit.errors import InvalidInput
 from afterwit.suite import runs
-from afterwit.suite.results import TestRun
+from afterwit.suite.records import Demands
+from afterwit.suite.results import TestResult, TestRun
 
 Earlier = TestRun | str | os.PathLike[str]
 
@@ -35,10 +36,14 @@ def with_file(file: File, encoding: str, against: Earlier | None, run: Callable[
         result = run(bank)
     if not earlier:
         return result
-    # A test whose right answer has changed since is another test.
-    demanded = {test.test_id: test.must_state for test in result.results}
-    unchanged = [test for test in earlier.results if demanded.get(test.test_id, test.must_state) == test.must_state]
+    # A test that has been changed since is another test.
+    demanded = {test.test_id: _demands(test) for test in result.results}
+    unchanged = [test for test in earlier.results if demanded.get(test.test_id) in (None, _demands(test))]
     return runs.compared(result, earlier.model_copy(update={"results": unchanged}))
+
+
+def _demands(result: TestResult) -> dict[str, Any]:
+    return result.model_dump(include=set(Demands.model_fields))
 
 
 def _earlier(given: Earlier) -> TestRun:

@@ -67,7 +67,10 @@ class Attempt(Mark):
 
 
 class TestResult(Result):
-    """It has failed if any answer did, and is `flaky` if one wording both passed and failed."""
+    """It has failed if any answer did, and is `flaky` if one wording both passed and failed.
+
+    Its demands are as they were at the time. The old wrong answers are left out, since they stay their users'.
+    """
 
     __test__ = False  # for pytest
 
@@ -75,6 +78,11 @@ class TestResult(Result):
     input: str
     source: Source
     must_state: list[str] = []
+    must_call: list[str] = []
+    must_not_call: list[str] = []
+    must_follow: list[str] = []
+    must_avoid: list[str] = []
+    route: str | None = None
     outcome: Outcome
     flaky: bool = False
     attempts: list[Attempt]

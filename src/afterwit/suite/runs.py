@@ -89,7 +89,7 @@ def note(
     exchange = traffic.exchange(attempt.input, attempt.answer) if attempt.answer is not None else None
     attempt = attempt.model_copy(update={"answer": attempt.answer and attempt.answer[:_LONGEST_ANSWER]})
     body = ctx.defense.fields(attempt.model_dump(mode="json"))
-    body["test"] = {"must_state": test.demands().must_state, "demands": digest(test.demands(among=[]).model_dump())}
+    body["demands"] = test.demands(among=[]).model_dump(exclude_defaults=True)
     body["place"] = [row.name for row in test.live].index(attempt.wording_id)
     # A reason may quote another wording's wrong answer.
     quoted = {reason.demand for reason in attempt.reasons}
@@ -150,10 +150,8 @@ def _results(conn: Connection, run: Row[Any]) -> list[TestResult]:
         rows.sort(key=lambda row: (row.body["place"], row.body["round"]))
         tried = [Attempt.model_validate(row.body) for row in rows]
         about = {"test_id": name, "input": tried[0].input, "source": rows[0].source}
-        right = rows[0].body["test"]["must_state"]
-        results.append(
-            TestResult(**about, must_state=right, outcome=_outcome(tried), flaky=_is_flaky(tried), attempts=tried)
-        )
+        demanded = {name: value for name, value in rows[0].body["demands"].items() if name in TestResult.model_fields}
+        results.append(TestResult(**about, **demanded, outcome=_outcome(tried), flaky=_is_flaky(tried), attempts=tried))
     return results
 
 
@@ -205,7 +203,7 @@ def _started_against(conn: Connection, run: Row[Any]) -> Row[Any] | None:
 
 
 def _demanded(conn: Connection, run: Row[Any]) -> set[tuple[str, str]]:
-    return {(row.name, row.body["test"]["demands"]) for row in _attempts(conn, run)}
+    return {(row.name, digest(row.body["demands"])) for row in _attempts(conn, run)}
 
 
 def compared(run: TestRun, earlier: TestRun) -> TestRun:
