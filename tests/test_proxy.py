@@ -312,3 +312,19 @@ def test_a_tag_that_the_app_asks_for_is_its_own(proxy):
     assert chat().choices[0].message.content == "Hello."
     own = [{"role": "system", "content": "Reply in <note> tags."}, *ASKED]
     assert chat(own).choices[0].message.content == "<note>Hello.</note>"
+
+
+def test_a_call_names_its_version_or_gets_one(proxy):
+    upstream, bank, ask = proxy()
+    upstream.replies = [["Delivery takes 9 days."]]
+    ways = [
+        {"extra_headers": {"X-Afterwit-App-Version": "v1"}},
+        {"metadata": {"app_version": "v2"}},
+        {"extra_body": {"afterwit": {"app_version": "v3"}}, "extra_headers": {"X-Afterwit-App-Version": "v1"}},
+        {},
+    ]
+    *named, unnamed = (recorded(bank, ask(**way)) for way in ways)
+    assert [run.app_version for run in named] == ["v1", "v2", "v3"]
+    newest = bank.versions()[0]
+    assert (newest.name, newest.model, newest.fingerprinted) == (unnamed.app_version, "m", True)
+    assert newest.tokens and newest.latency_ms

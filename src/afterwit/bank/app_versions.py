@@ -8,6 +8,7 @@ from afterwit.reports.app_versions import AppVersion as AppVersion
 from afterwit.reports.app_versions import FaultChange as FaultChange
 from afterwit.reports.app_versions import VersionComparison as VersionComparison
 from afterwit.reports.app_versions import VersionPair
+from afterwit.traces.versions import fingerprints
 
 
 class AppVersions(Base):
@@ -17,6 +18,7 @@ class AppVersions(Base):
     def versions(self, *, limit: int = 100, offset: int = 0) -> Page[AppVersion]:
         """The app's versions, the newest first, each with how its live runs went."""
         ctx = self._settled()
+        fingerprints.catch_up(ctx)
         with ctx.read() as conn:
             return app_versions.page(ctx, conn, Paged.parse(locals()))
 
@@ -27,5 +29,6 @@ class AppVersions(Base):
         By default it is the newest version, against the one that came before it.
         """
         ctx = self._runs()
+        fingerprints.catch_up(ctx)
         with ctx.read() as conn:
             return app_versions.compare(ctx, conn, VersionPair.parse(locals()))

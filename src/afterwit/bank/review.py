@@ -1,23 +1,27 @@
 """A bank's reviews and reports."""
 
+from datetime import date
+
 from afterwit.bank.base import Base, LogMap, Progress, ignore_progress
 from afterwit.bank.declaration import operation
 from afterwit.context import Context
 from afterwit.records import Page, Paged
-from afterwit.reports import evaluation, exports, log_report, weekly
+from afterwit.reports import evaluation, exports, log_report, manager, weekly
 from afterwit.reports.evaluation import Evaluation
 from afterwit.reports.exports import Format
 from afterwit.reports.log_report import Report
+from afterwit.reports.weekly import Tracked as Tracked
 from afterwit.reports.weekly import Week
 from afterwit.review import batch, marks, suggestions, unread
 from afterwit.review.marks import FindingMark, Miss
 from afterwit.review.result import Finding
 from afterwit.review.suggestions import Recurring
 from afterwit.review.unread import Unread
-from afterwit.text.unicode import clean
+from afterwit.text.unicode import Language, clean
 from afterwit.traces.readers import logs
 from afterwit.traces.readers.sources import Source
 from afterwit.traces.readers.times import Order
+from afterwit.traces.versions import fingerprints
 
 
 class Reviews(Base):
@@ -78,7 +82,7 @@ class Reviews(Base):
         tell = progress or ignore_progress
         keys = {f"{kind}:{row}" for row in runs.lines for kind in ("review", "reread")}
         self._engine.drain(bank=ctx.bank, keys=keys, progress=lambda left: tell(max(0, total - left), total))
-        self._engine.drain(bank=ctx.bank, kinds=["cluster", "propose"])
+        self._engine.drain(bank=ctx.bank, kinds=["fingerprint", "cluster", "propose"])
         return log_report.build(ctx, self.name, log, runs)
 
     @operation("POST /traces/{trace_id}/findings/{finding_id}/mark", role="reviewer", takes=FindingMark)
@@ -110,14 +114,45 @@ class Reviews(Base):
             return suggestions.page(ctx, conn, Paged.parse(locals()))
 
     @operation("GET /report", role="app")
-    def report(self, *, days: int = 7, full: bool = True) -> Week:
+    def report(
+        self,
+        *,
+        days: int = 7,
+        full: bool = True,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        app_version: str | None = None,
+    ) -> Week:
         """The week: summaries, recurring faults, trends, lessons' effects and spend.
 
         Unless `full`, it leaves out what takes longest: the worst runs, lessons and suggestions.
+        `since` is the first day, in place of `days`, and `until` is the first day that is left out.
         """
         ctx = self._runs()
+        if app_version:
+            fingerprints.catch_up(ctx)
         with ctx.read() as conn:
             return weekly.build(ctx, conn, self.name, weekly.ReportPeriod.parse(locals()))
+
+    @operation(role="app", slow=True)
+    def report_html(
+        self,
+        *,
+        days: int = 30,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        app_version: str | None = None,
+        language: Language | None = None,
+    ) -> str:
+        """One page for your manager, which quotes no user. `report` explains the period.
+
+        `language` is "en" or "zh". By default it is the bank's.
+        """
+        asked = manager.PageRequest.parse(locals())
+        ctx = self._settled()
+        fingerprints.catch_up(ctx)
+        with ctx.read() as conn:
+            return manager.page(ctx, conn, asked)
 
     @operation("POST /eval", role="reviewer", upload="log", creates_bank=True, slow=True)
     def evaluate(
@@ -139,8 +174,10 @@ class Reviews(Base):
         return evaluation.evaluate(self._context(), loaded, local=local, progress=progress or ignore_progress)
 
     @operation(role="app")
-    def export(self, format: Format = "trl", *, unconfirmed: bool = False) -> str:
+    def export(self, format: Format = "trl", *, unconfirmed: bool = False, app_version: str | None = None) -> str:
         """A file's text: the pairs of a wrong and a right answer that a person confirmed."""
         ctx = self._runs()
+        if app_version:
+            fingerprints.catch_up(ctx)
         with ctx.read() as conn:
             return exports.export(ctx, conn, exports.Export.parse(locals()))

@@ -23,6 +23,7 @@ from afterwit.traces.readers.times import Order
 from afterwit.traces.record import Feedback, Rating, Trace
 from afterwit.traces.recorder import Recorder
 from afterwit.traces.spans import Received
+from afterwit.traces.versions import fingerprints
 
 
 class Traces(Base):
@@ -108,10 +109,12 @@ class Traces(Base):
         metadata: Mapping[str, Any] | None = None,
         tools: Sequence[str | Mapping[str, Any]] | None = None,
         app_version: str | None = None,
+        model: str | None = None,
     ) -> Recorder:
         """Record a run as it happens, in a `with` or `async with` block. It is submitted when the block ends.
 
         `tools` are the definitions that the app's model was offered, which a replay offers too.
+        With no `app_version`, one is worked out from the `model` and the `system_prompt`.
         """
         return Recorder(Trace.parse(locals()), self.submit)
 
@@ -148,5 +151,7 @@ class Traces(Base):
         `finding` is a finding's type. `until` is the first moment that is left out.
         """
         ctx = self._runs()
+        if app_version:
+            fingerprints.catch_up(ctx)
         with ctx.read() as conn:
             return run_search.page(ctx, conn, RunFilter.parse(locals()))

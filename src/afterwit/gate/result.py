@@ -15,6 +15,7 @@ SpanKind = Literal["contradicted", "unsupported", "policy"]
 Spared = Literal["no_claim", "known", "earned", "fixed", "tokens"]
 
 DEADLINE_MS = 15_000
+SHOWN_FIRST = "shown_before_gate"  # in a run's metadata: its user saw the draft, whatever the gate then made of it
 # The fields that a draft shares with a trace.
 SETTING = {"context", "history", "system_prompt", "user", "conversation", "app_version"}
 

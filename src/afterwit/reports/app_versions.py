@@ -86,6 +86,18 @@ def page(ctx: Context, conn: Connection, asked: Paged) -> Page[AppVersion]:
     return asked.page([_described(ctx, conn, row) for row in seen[asked.part]], len(seen))
 
 
+def in_period(ctx: Context, conn: Connection, start: datetime, end: datetime) -> list[Row[*tuple[Any, ...]]]:
+    """Each version's `name`, `first` time, reviewed `runs`, and `checked` and `faulty` ones. The newest is first."""
+    first = func.min(_table.time).label("first")
+    counts = func.count().label("runs"), func.count(reviews.c.score).label("checked")
+    faulty = func.count().filter(reviews.c.score < 100).label("faulty")
+    versions = select(_table.app_version.label("name"), first, *counts, faulty).join(
+        reviews, reviews.c.trace == _table.id
+    )
+    versions = versions.where(_table.bank == ctx.bank, _table.app_version > "", _table.time >= start, _table.time < end)
+    return list(conn.execute(versions.group_by(_table.app_version).order_by(first.desc(), _table.app_version)))
+
+
 def need(ctx: Context, conn: Connection, name: str) -> None:
     """A misspelt version must not look like one with no faults."""
     if not conn.scalar(select(_table.id).where(*_of(ctx, name)).limit(1)):

@@ -14,7 +14,7 @@ from afterwit.judge.references import parse
 from afterwit.lessons.app_player import Scene
 from afterwit.memory.guidance import lessons
 from afterwit.records import Input
-from afterwit.reports import labels
+from afterwit.reports import app_versions, labels
 from afterwit.review import marks
 from afterwit.review.result import Review
 from afterwit.review.timeline import Event, Timeline
@@ -24,6 +24,7 @@ from afterwit.text.figures import figures
 from afterwit.text.sentences import sentences
 from afterwit.text.tokens import count_tokens, terms
 from afterwit.traces import storage
+from afterwit.traces.record import AppVersion
 
 Format = Literal["trl", "llama-factory", "sft", "csv", "eval"]
 Source = Literal["gate", "mark", "expected", "lesson"]
@@ -37,6 +38,10 @@ _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 class Export(Input):
     format: Format = "trl"
     unconfirmed: bool = False
+    app_version: AppVersion = None
+
+    def wants(self, run: storage.Stored) -> bool:
+        return self.app_version in (None, run.trace.app_version)
 
 
 @dataclass(frozen=True)
@@ -147,23 +152,26 @@ def _from_lessons(ctx: Context, conn: Connection) -> Iterator[Pair]:
                 yield replace(pair, confirmed=is_short and pair.run.stored.id in seen)
 
 
-def _pairs(ctx: Context, conn: Connection, unconfirmed: bool) -> list[Pair]:
+def _pairs(ctx: Context, conn: Connection, asked: Export) -> list[Pair]:
     """One for each wrong answer."""
     kept: dict[tuple[str, str], Pair] = {}
     pairs = [*_from_marks(ctx, conn), *_from_gate(ctx, conn), *_from_expected(ctx, conn), *_from_lessons(ctx, conn)]
     for pair in sorted(pairs, key=lambda pair: not pair.confirmed):
-        if (pair.confirmed or unconfirmed) and pair.chosen.strip() != pair.rejected.strip() and pair.turns:
+        is_wanted = (pair.confirmed or asked.unconfirmed) and asked.wants(pair.run.stored)
+        if is_wanted and pair.chosen.strip() != pair.rejected.strip() and pair.turns:
             kept.setdefault((pair.run.stored.id, pair.rejected), pair)
     return list(kept.values())
 
 
 def export(ctx: Context, conn: Connection, asked: Export) -> str:
+    if asked.app_version:
+        app_versions.need(ctx, conn, asked.app_version)
     if asked.format == "eval":
-        rows = [_labelled(stored, label) for stored, label in labels.marked(ctx, conn)]
+        rows = [_labelled(stored, label) for stored, label in labels.marked(ctx, conn) if asked.wants(stored)]
     elif asked.format == "csv":
-        return _table(_pairs(ctx, conn, asked.unconfirmed))
+        return _table(_pairs(ctx, conn, asked))
     else:
-        rows = [_row(pair, asked.format) for pair in _pairs(ctx, conn, asked.unconfirmed)]
+        rows = [_row(pair, asked.format) for pair in _pairs(ctx, conn, asked)]
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 

@@ -1,12 +1,12 @@
 """How a bank's app has been doing: its runs, recurring faults, trends, lessons' effects and spend."""
 
 from collections import Counter
-from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, get_args
 
-from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select, text
 
 from afterwit.context import Context
@@ -16,7 +16,10 @@ from afterwit.lessons import effects
 from afterwit.memory.guidance import lessons
 from afterwit.memory.guidance.lesson_results import Effect, Rate
 from afterwit.memory.guidance.lessons import Lesson
-from afterwit.records import Input, Paged, Result
+from afterwit.records import Paged, Result
+from afterwit.reports import credit
+from afterwit.reports.credit import Credit
+from afterwit.reports.period import Period, Scope, Where, scope_of, within
 from afterwit.review import suggestions
 from afterwit.review.result import Status
 from afterwit.review.suggestions import Recurring
@@ -28,11 +31,9 @@ _MOST_LESSONS = 20
 _ENOUGH_READ = 0.8  # of the runs that were drawn at random, for an estimate
 
 Direction = Literal["new", "rising", "falling", "steady"]
-Where = tuple[ColumnElement[bool], ...]
 
 
-class ReportPeriod(Input):
-    days: int = Field(7, ge=1, le=366)
+class ReportPeriod(Period):
     full: bool = True
 
 
@@ -68,7 +69,10 @@ class Run(Result):
 
 
 class Tracked(Lesson):
+    """`effect` is the course of its fault in all runs, whatever moved it. `credit` is the lesson's own part."""
+
     effect: Effect
+    credit: Credit
 
 
 class Spent(Result):
@@ -85,9 +89,11 @@ class Week(Result):
 
     Neither counts the `unchecked` runs, which have no finding because they could not be checked.
     `estimated` is the share that an LLM would fault if it read them all, going by those that it read at random.
+    With an `app_version`, lessons' effects, suggestions, questions and spend are still the whole bank's.
     """
 
     bank: str
+    app_version: str | None = None
     start: datetime
     end: datetime
     faulty: Rate
@@ -107,24 +113,19 @@ class Week(Result):
 
 
 def build(ctx: Context, conn: Connection, bank: str, period: ReportPeriod) -> Week:
-    """Whole days in the bank's zone, up to today."""
-    zone = ctx.config.zone
-    now = ctx.db.now()
-    dates = [now.astimezone(zone).date() - timedelta(days=back) for back in reversed(range(-1, period.days))]
-    edges = [datetime.combine(day, time(), zone) for day in dates]
-    start, end = edges[0], edges[-1]
-    before = start - timedelta(days=period.days)
-    days = [_day(ctx, conn, first, last) for first, last in pairwise(edges)]
-    faulty = Rate.of(sum(day.faulty for day in days), sum(day.runs for day in days))
+    scope = scope_of(ctx, conn, period)
+    days = days_of(conn, scope)
+    faulty = rate_of(days)
     unchecked = sum(day.unchecked for day in days)
-    earlier = _day(ctx, conn, before, start)
-    faulty_before = Rate.of(earlier.faulty, earlier.runs)
-    reviewed = _within(ctx.bank, reviews.c.time, start, end)
-    gated = _within(ctx.bank, verdicts.c.created_at, start, end)
+    before = period_before(scope)
+    faulty_before = rate_of(days_of(conn, before))
+    reviewed = (*scope.during(reviews.c.time), *scope.of_version(reviews.c.trace))
+    gated = (*scope.during(verdicts.c.created_at), *scope.named_of_version(verdicts.c.trace))
     return Week(
         bank=bank,
-        start=start,
-        end=now,
+        app_version=scope.app_version,
+        start=scope.start,
+        end=min(scope.end, ctx.db.now()),
         faulty=faulty,
         faulty_before=faulty_before,
         unchecked=unchecked,
@@ -133,18 +134,22 @@ def build(ctx: Context, conn: Connection, bank: str, period: ReportPeriod) -> We
         by_status=_counts(conn, reviews.c.status, get_args(Status), reviewed),
         gate=_counts(conn, verdicts.c.status, get_args(Outcome), gated),
         days=days,
-        faults=list(_faults(ctx, conn, before, start, end, faulty.total + unchecked, earlier.runs + earlier.unchecked)),
+        faults=list(_faults(ctx, conn, scope, faulty.total, faulty_before.total)),
         worst=_worst(conn, reviewed) if period.full else [],
-        lessons=_tracked(ctx, conn) if period.full else [],
-        suggestions=suggestions.page(ctx, conn, Paged(limit=5), start).items if period.full else [],
+        lessons=_tracked(ctx, conn, scope) if period.full else [],
+        suggestions=suggestions.page(ctx, conn, Paged(limit=5), scope.start).items if period.full else [],
         open_questions=questions.count(ctx, conn),
-        spend=_spent(ctx, conn, start, end),
+        spend=spent(conn, scope),
     )
 
 
-def _within(bank: object, column: ColumnElement[datetime], start: object, end: object) -> Where:
-    """The bank and the times are values, or parameters that stand for them."""
-    return column.table.c.bank == bank, column >= start, column < end
+def period_before(scope: Scope) -> Scope:
+    """As long, and in one piece."""
+    return replace(scope, edges=[scope.start - timedelta(days=len(scope.edges) - 1), scope.start])
+
+
+def rate_of(days: list[Day]) -> Rate:
+    return Rate.of(sum(day.faulty for day in days), sum(day.runs for day in days))
 
 
 def _estimated(conn: Connection, reviewed: Where) -> Rate | None:
@@ -181,37 +186,42 @@ def _worst(conn: Connection, reviewed: Where) -> list[Run]:
 
 
 def _of_day(column: ColumnElement[datetime], *values: ColumnElement[int]) -> Select[*tuple[int, ...]]:
-    return select(*values).where(*_within(bindparam("bank"), column, bindparam("start"), bindparam("end")))
+    return select(*values).where(*within(bindparam("bank"), column, bindparam("start"), bindparam("end")))
 
 
-# A run with no answer has no score, even where it has a finding.
-_UNSCORED_FAULTY = _of_day(reviews.c.time, func.count()).where(
-    reviews.c.status == "not_reviewable", exists().where(findings.c.review == reviews.c.id)
-)
-# Built once, since building it takes longer than running it on a quiet day.
-_DAY = _of_day(
-    reviews.c.time,
-    func.count(reviews.c.score),
-    func.count().filter(reviews.c.score < 100),
-    func.count().filter(reviews.c.score.is_(None)),
-    _UNSCORED_FAULTY.scalar_subquery().correlate(None),
-    _of_day(schema.lessons.c.approved_at, func.count()).scalar_subquery(),
-    _of_day(llm_calls.c.time, func.sum(llm_calls.c.input_tokens + llm_calls.c.output_tokens)).scalar_subquery(),
-)
+def days_of(conn: Connection, scope: Scope) -> list[Day]:
+    runs = scope.of_version(reviews.c.trace)
+    # A run with no answer has no score, even where it has a finding.
+    unscored_faulty = _of_day(reviews.c.time, func.count()).where(
+        *runs, reviews.c.status == "not_reviewable", exists().where(findings.c.review == reviews.c.id)
+    )
+    # Built once, since building it takes longer than running it on a quiet day.
+    counts = _of_day(
+        reviews.c.time,
+        func.count(reviews.c.score),
+        func.count().filter(reviews.c.score < 100),
+        func.count().filter(reviews.c.score.is_(None)),
+        unscored_faulty.scalar_subquery().correlate(None),
+        _of_day(schema.lessons.c.approved_at, func.count()).scalar_subquery(),
+        _of_day(llm_calls.c.time, func.sum(llm_calls.c.input_tokens + llm_calls.c.output_tokens)).scalar_subquery(),
+    ).where(*runs)
+    return [
+        _day(start, conn.execute(counts, {"bank": scope.bank, "start": start, "end": end}).one())
+        for start, end in pairwise(scope.edges)
+    ]
 
 
-def _day(ctx: Context, conn: Connection, start: datetime, end: datetime) -> Day:
-    counts = conn.execute(_DAY, {"bank": ctx.bank, "start": start, "end": end}).one()
+def _day(start: datetime, counts: Sequence[int]) -> Day:
     runs, faulty, unscored, unscored_faulty, approvals, tokens = counts
     unchecked = unscored - unscored_faulty
     return Day(day=start.date(), runs=runs, faulty=faulty, unchecked=unchecked, approvals=approvals, tokens=tokens or 0)
 
 
-def _spent(ctx: Context, conn: Connection, start: datetime, end: datetime) -> Spent:
+def spent(conn: Connection, scope: Scope) -> Spent:
     calls = llm_calls.c
     tokens = func.sum(calls.input_tokens + calls.output_tokens).label("tokens")
     sums = select(calls.role, func.count().label("calls"), tokens, func.sum(calls.cost).label("cost"))
-    rows = conn.execute(sums.where(*_within(ctx.bank, calls.time, start, end)).group_by(calls.role)).all()
+    rows = conn.execute(sums.where(*scope.during(calls.time)).group_by(calls.role)).all()
     costs = [row.cost for row in rows if row.cost is not None]
     by_role = {row.role: row.tokens for row in rows}
     cost = sum(costs) if costs else None
@@ -228,16 +238,14 @@ def _trend(now: Rate, before: Rate) -> Direction:
     return "falling" if now.total and high < 0 else "steady"
 
 
-def _faults(
-    ctx: Context, conn: Connection, before: datetime, start: datetime, end: datetime, runs: int, runs_before: int
-) -> Iterator[Trend]:
-    def counted(start: datetime, end: datetime) -> Select[int, int]:
+def _faults(ctx: Context, conn: Connection, scope: Scope, checked: int, checked_before: int) -> Iterator[Trend]:
+    def counted(scope: Scope) -> Select[int, int]:
         count = func.count(findings.c.trace.distinct())
-        within = (*_within(ctx.bank, findings.c.time, start, end), findings.c.cluster.is_not(None))
-        return select(findings.c.cluster, count).where(*within).group_by(findings.c.cluster).order_by(count.desc())
+        found = (*scope.during(findings.c.time), *scope.of_version(findings.c.trace), findings.c.cluster.is_not(None))
+        return select(findings.c.cluster, count).where(*found).group_by(findings.c.cluster).order_by(count.desc())
 
-    now = dict(conn.execute(counted(start, end).order_by(findings.c.cluster).limit(_MOST_FAULTS)).all())
-    earlier = Counter(dict(conn.execute(counted(before, start).where(findings.c.cluster.in_(now))).all()))
+    now = dict(conn.execute(counted(scope).order_by(findings.c.cluster).limit(_MOST_FAULTS)).all())
+    earlier = Counter(dict(conn.execute(counted(period_before(scope)).where(findings.c.cluster.in_(now))).all()))
     for cluster, count in now.items():
         question = questions.about(ctx, conn, questions.cluster_subject(cluster))
         if count + earlier[cluster] > 1 and question and question.body:  # which it lacks for a moment after an erasure
@@ -245,14 +253,18 @@ def _faults(
                 title=question.body["title"],
                 runs=count,
                 runs_before=earlier[cluster],
-                trend=_trend(Rate.of(count, runs), Rate.of(earlier[cluster], runs_before)),
+                trend=_trend(Rate.of(count, checked), Rate.of(earlier[cluster], checked_before)),
                 question_id=question.name,
                 answered=bool(question.answer),
             )
 
 
-def _tracked(ctx: Context, conn: Connection) -> list[Tracked]:
+def _tracked(ctx: Context, conn: Connection, scope: Scope) -> list[Tracked]:
     """The latest approved."""
     families = lessons.families(lessons.approved(ctx, conn, "knowledge", "note", "example", "route"))
-    measured = ((rows, effects.measure(ctx, conn, rows)) for rows in reversed(families[-_MOST_LESSONS:]))
-    return [Tracked(effect=effect, **dict(lessons.described(rows))) for rows, effect in measured if effect]
+    latest = families[-_MOST_LESSONS:][::-1]
+    tracked = []
+    for rows, earned in zip(latest, credit.of_each(ctx, conn, scope, latest), strict=True):
+        if effect := effects.measure(ctx, conn, rows):
+            tracked.append(Tracked(effect=effect, credit=earned, **dict(lessons.described(rows))))
+    return tracked

@@ -148,4 +148,6 @@ def _in_order(conn: Connection, latest: Select[int], wanted: NDArray[np.int64], 
 def _listed(row: Row[Any]) -> Listed:
     texts = {name: shorten(row.body.get(name, ""), 300) for name in ("input", "output")}
     review = dict(Review.model_validate(row.result)) if row.result else {}
-    return Listed.model_validate(row._asdict() | review | texts | {"id": row.name})
+    return Listed.model_validate(
+        row._asdict() | review | texts | {"id": row.name, "app_version": row.app_version or None}
+    )

@@ -30,6 +30,7 @@ _BOOKKEEPING = re.compile(
     r"|(?:segment|chunk|node|doc|dataset|data_source)_\w+|(?:start|end)_(?:index|char\w*)|(?:hit|word)_count"
     r"|retriever_from|\w*_?hash"
 )
+_MODEL_NAME = re.compile(r"[A-Za-z0-9@][A-Za-z0-9_.:/@+-]{0,150}(?: [A-Za-z0-9.-]{1,20}){0,3}(?<!\.)")
 _OPAQUE = re.compile(r"[0-9a-f-]{32,}")
 
 
@@ -135,6 +136,12 @@ def _blank_is_none(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def _model_name(value: Any) -> str | None:
+    """A log may have something else under that name, such as the model's answer."""
+    name = value.strip() if isinstance(value, str) else ""
+    return name if _MODEL_NAME.fullmatch(name) else None
+
+
 def _trimmed(value: Any) -> Any:
     return value.strip() or None if isinstance(value, str) else value
 
@@ -197,6 +204,7 @@ class Trace(Input):
     conversation: MaybeName = None
     time: Time | None = None
     app_version: AppVersion = Field(None, exclude_if=lambda name: not name)
+    model: Annotated[str | None, BeforeValidator(_model_name)] = Field(None, exclude_if=lambda name: not name)
     confidence: float | None = None
     metadata: dict[str, Data] = {}
 
@@ -228,7 +236,7 @@ class Trace(Input):
     def _essence(self) -> Self:
         """What names a run that has no id. It is what Afterwit 0.1.0 read of it, so that no log is stored twice."""
         thoughts = [step for step in self.steps[-1:] if step.id == step.name == REASONING]
-        run = self.model_copy(update={"tools": [], "expected": "", "app_version": None})
+        run = self.model_copy(update={"tools": [], "expected": "", "app_version": None, "model": None})
         run.context = [passage.rpartition(_MORE + "{")[0] or passage for passage in self.context]
         run.history = [Message(role=message.role, content=message.content) for message in self.history]
         run.output = "".join(as_text(step.output) for step in thoughts) + self.output

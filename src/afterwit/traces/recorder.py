@@ -12,6 +12,7 @@ from afterwit.traces.record import Kind, Step, Trace
 
 log = logging.getLogger("afterwit")
 
+_SETTABLE = ("id", "output", "context", "confidence", "metadata", "app_version", "model")
 _open_step: ContextVar[tuple["Recorder", str | None] | None] = ContextVar("afterwit_step", default=None)
 
 
@@ -24,6 +25,8 @@ class Recorder:
         self.context: Any = trace.context
         self.confidence: float | None = None
         self.metadata = trace.metadata
+        self.app_version = trace.app_version
+        self.model = trace.model
         self._trace = trace
         self._submit = submit
         self._started = clock.now()
@@ -53,7 +56,7 @@ class Recorder:
         steps = [vars(step) for step in self._steps]
         if error and not any(step.error == _describe(error) for step in self._steps):
             steps.append({"name": "app", "error": _describe(error)})
-        recorded = {name: getattr(self, name) for name in ("id", "output", "context", "confidence", "metadata")}
+        recorded = {name: getattr(self, name) for name in _SETTABLE}
         try:
             self._submit(vars(self._trace) | recorded | {"steps": steps, "time": self._started})
         except Exception as failure:  # the app's answer matters more than our record of it

@@ -5,10 +5,13 @@ from typing import Any
 
 from afterwit.traces import span_steps, span_words
 from afterwit.traces.readers.messages import Chat, read_messages
-from afterwit.traces.readers.otlp import OtlpSpan
+from afterwit.traces.readers.otlp import OTHER_VERSIONS, OWN_VERSIONS, OtlpSpan
 from afterwit.traces.readers.payloads import first, object_in
 from afterwit.traces.readers.span_conventions import SpanFields
 from afterwit.traces.span_run import SpanRun
+from afterwit.traces.versions import stated
+
+_DIFYS_OWN = "dify-"  # starts the version of Dify itself, which it gives as its service's
 
 
 def matters(span: OtlpSpan) -> bool:
@@ -50,7 +53,22 @@ def assemble(spans: list[OtlpSpan]) -> dict[str, Any]:
         "tools": next((model.reading.tools for model in reversed(run.speakers) if model.reading.tools), []),
         "time": min((span.start for span in spans if span.start), default=None),
         "metadata": run.outer[0].metadata if run.outer else {},
+        "app_version": _app_version(run),
     }
+
+
+def _app_version(run: SpanRun) -> str | None:
+    """What the app says of itself comes before the version of the service that it runs in."""
+    readings = [*run.outer, *run.readings]
+    own = [reading.get(name) for name in OWN_VERSIONS for reading in readings]
+    own += [stated.in_metadata(reading.metadata) for reading in run.outer]
+    others = [reading.get(name) for name in OTHER_VERSIONS for reading in readings]
+    names = [*map(stated.name_of, own), *(stated.name_of(name) for name in others if not _is_difys(name))]
+    return next(filter(None, names), None)
+
+
+def _is_difys(version: Any) -> bool:
+    return isinstance(version, str) and version.startswith(_DIFYS_OWN)
 
 
 def _returned_passages(run: SpanRun) -> Any:

@@ -17,7 +17,7 @@ from afterwit.store.schema import aliases, marks, reviews, traces
 from afterwit.traces import merge
 from afterwit.traces.merge import Account
 from afterwit.traces.record import Feedback, Rating, Trace
-from afterwit.traces.versions import stated
+from afterwit.traces.versions import fingerprints
 
 _KNOWN = select(aliases.c.alias).where(
     aliases.c.bank == bindparam("bank"), aliases.c.alias.in_(bindparam("names", expanding=True))
@@ -115,6 +115,8 @@ def _merge_into(
     if changed or (values["given"], values["guided"]) != (first.given, first.guided):
         version = first.version + 1 if changed else first.version
         conn.execute(update(traces).where(traces.c.id == first.id).values(version=version, **values))
+        if values["app_version"] == fingerprints.WAITING:
+            fingerprints.queue(ctx, conn)
     if changed:
         ctx.cite(conn, traces, first.id, [(USER, user) for user in run.trace._users()])
     if changed and (values["submitted"] or "output" in values["body"]):
@@ -151,13 +153,20 @@ def _add(
     shared |= {"given": list(dict.fromkeys(given or [])), "guided": given is not None}
     rows = [
         {"name": names[0], "body": body, "time": trace.time or now, "writers": _writers(ctx, body)}
-        | {"user": body.get("user"), "conversation": trace.conversation, "app_version": stated.version(body), **shared}
+        | {
+            "user": body.get("user"),
+            "conversation": trace.conversation,
+            "app_version": fingerprints.at_first(body),
+            **shared,
+        }
         for trace, names, body in runs
     ]
     ids: dict[str, int] = dict(conn.execute(_ADD, rows).all())
     added = {ids[run.names[0]]: run for run in runs}
     named = [{"bank": ctx.bank, "alias": name, "trace": row} for row, run in added.items() for name in run.names]
     conn.execute(_ADD_ALIASES, named)
+    if any(row["app_version"] == fingerprints.WAITING for row in rows):
+        fingerprints.queue(ctx, conn)
     users = [(row, (USER, user)) for row, run in added.items() for user in run.trace._users()]
     provenance.note(ctx.db, conn, ctx.bank, traces, users)
     return list(added)
@@ -193,7 +202,7 @@ def _merged(known: list[Row[Any]], new: Account, given: list[str] | None) -> dic
         **vars(account),
         "conversation": account.body.get("conversation"),
         "user": account.body.get("user"),
-        "app_version": stated.version(account.body),
+        "app_version": fingerprints.after_merge(account.body, known[0]),
         "time": datetime.fromisoformat(account.body["time"]) if "time" in account.body else known[0].created_at,
         "given": list(dict.fromkeys([*(name for row in known for name in row.given), *(given or [])])),
         "guided": given is not None or any(row.guided for row in known),

@@ -2,18 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from afterwit.cli.command import Call, Heading, command
 from afterwit.cli.commands.review import score, warn_of_bad_rows
-from afterwit.cli.commands.traces import advice
-from afterwit.cli.options import Dates, Days, Encoding, Map, files_or_stdin
+from afterwit.cli.commands.traces import OfVersion, advice
+from afterwit.cli.options import Dates, Encoding, Map, files_or_stdin
 from afterwit.cli.terminal import counting, heading, say, warn, write_file
+from afterwit.errors import InvalidInput
 from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
+    from afterwit.bank.review import Tracked
     from afterwit.bank.types import Evaluation, Rate, Week
 
 Format = Literal["trl", "llama-factory", "sft", "csv", "eval"]
@@ -21,14 +23,52 @@ Full = Annotated[bool, Option(help="With the worst runs, lessons' effects and su
 _BAR_WIDTH = 20
 
 
-@command(Heading.LESSONS, "afterwit report --days 30")
-def report(call: Call, days: Days = 7, full: Full = True) -> None:
+@command(Heading.LESSONS, "afterwit report --html march.html --since 2026-03-01 --until 2026-04-01")
+def report(
+    call: Call,
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="With --html, in place of standard output.")] = None,
+    days: Annotated[int | None, Option(help="How many days, up to today or --until. [7; with --html, 30]")] = None,
+    since: Annotated[str | None, Option(metavar="DATE", help="The first day, in place of --days.")] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="The first day to leave out.")] = None,
+    app_version: OfVersion = None,
+    full: Full = True,
+    html: Annotated[bool, Option("--html", help="Write one page for your manager, which quotes no user.")] = False,
+    language: Annotated[Literal["en", "zh"] | None, Option(help="The page's, in place of the bank's.")] = None,
+) -> None:
     """Show the week's faults, trends, lessons' effects and spend."""
-    call.print(call.bank.report(days=days, full=full), _show_week)
+    period: dict[str, Any] = {"since": since, "until": until, "app_version": app_version}
+    if days is not None:
+        period["days"] = days
+    if not html and (file or language):
+        raise InvalidInput("A file and --language are for the page. Add --html.")
+    if html and call.json and not file:
+        raise InvalidInput("With both --html and --json, name a file for the page.")
+    if html:
+        _write(file, call.bank.report_html(language=language, **period) + "\n")
+    if html and file:
+        warn(f"Wrote {file}.")
+    if call.json or not html:
+        call.print(call.bank.report(full=full, **period), _show_week)
+
+
+def _write(file: Path | None, text: str) -> None:
+    if file:
+        write_file(file, text)
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+def _credit(lesson: "Tracked") -> str:
+    reached, faulty = lesson.credit.reached, lesson.credit.faulty
+    said = f"Runs that were given it: {reached:,}." if reached else "No run in these days was given it in guidance."
+    if faulty.total:
+        said += f" Of those that were checked, still faulty: {faulty}."
+    return f"{said} {lesson.effect.summary}" if lesson.effect.verdict in ("no_help", "harms") else said
 
 
 def _show_week(week: "Week") -> None:
-    say(f"{week.bank}, {week.days[0].day} to {week.days[-1].day}", bold=True)
+    version = f" {week.app_version}" if week.app_version else ""
+    say(f"{week.bank}{version}, {week.days[0].day} to {week.days[-1].day}", bold=True)
     if week.faulty.total or week.unchecked:
         _show_totals(week)
         heading("By day")
@@ -45,7 +85,7 @@ def _show_week(week: "Week") -> None:
         answered = ", answered" if fault.answered else ""
         faults.append(f"{fault.runs:>5}  {fault.title} ({fault.trend}, {fault.runs_before} before{answered})")
     worst = [f"{shorten(run.trace_id, 60)} ({score(run)}): {shorten(run.summary, 200)}" for run in week.worst]
-    lessons = [f"{lesson.id}  {shorten(lesson.text, 100)}\n  {lesson.effect.summary}" for lesson in week.lessons]
+    lessons = [f"{lesson.id}  {shorten(lesson.text, 100)}\n  {_credit(lesson)}" for lesson in week.lessons]
     _show_section("Recurring faults", faults)
     _show_section("Worst runs", worst)
     _show_section("Lessons", lessons)
@@ -147,13 +187,11 @@ def export(
     format: Annotated[Format, Option(help="`eval` is the runs that you marked.")] = "trl",
     unconfirmed: Annotated[bool, Option("--unconfirmed", help="Also the pairs that no person confirmed.")] = False,
     output: Annotated[Path | None, Option("--output", "-o", help="A file, in place of standard output.")] = None,
+    app_version: OfVersion = None,
 ) -> None:
     """Write wrong answers beside right ones, to train a model on."""
-    text = call.bank.export(format, unconfirmed=unconfirmed)
-    if output:
-        write_file(output, text)
-    else:
-        sys.stdout.buffer.write(text.encode())
+    text = call.bank.export(format, unconfirmed=unconfirmed, app_version=app_version)
+    _write(output, text)
     header_lines = 1 if format == "csv" else 0
     if text.count("\n") <= header_lines:
         warn(

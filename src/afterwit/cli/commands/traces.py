@@ -20,6 +20,7 @@ Rating = Literal["like", "dislike"]
 UsersRating = Annotated[Rating, Argument(help="What the user thought of the answer.")]
 Comment = Annotated[str | None, Option(help="What the user said of it.")]
 Holds = Annotated[YesOrNo, Option(help="Whether the fault is real.")]
+OfVersion = Annotated[str | None, Option(metavar="NAME", help="Only this version's runs. See `afterwit versions`.")]
 WrongWords = Annotated[str, Argument(help="The wrong words, from its answer.")]
 
 
@@ -33,6 +34,7 @@ def traces(
     ] = None,
     rating: Annotated[Rating | None, Option(help="Only those that their user rated so.")] = None,
     user: User = None,
+    app_version: OfVersion = None,
     since: Annotated[str | None, Option(help="A date or a time, in ISO format.")] = None,
     until: Annotated[str | None, Option(help="The first moment to leave out.")] = None,
     limit: Limit = 100,
@@ -40,7 +42,8 @@ def traces(
 ) -> None:
     """List or search runs, the latest first."""
     filters: dict[str, Any] = {"faulty": faulty, "finding": finding, "rating": rating, "user": user}
-    call.print_page(call.bank.traces(text, since=since, until=until, limit=limit, offset=offset, **filters), _run_line)
+    filters |= {"app_version": app_version, "since": since, "until": until}
+    call.print_page(call.bank.traces(text, limit=limit, offset=offset, **filters), _run_line)
 
 
 def _run_line(run: "Listed") -> str:
@@ -94,6 +97,8 @@ def _show_trace(trace: "Reviewed") -> None:
     say(f"App:  {shorten(trace.output, 500)}", hang=6)
     if trace.expected:
         say(f"Expected: {shorten(trace.expected, 500)}", hang=6)
+    if trace.app_version:
+        say(f"Version: {trace.app_version}")
     review = trace.review
     if not review:
         say("It has no review yet.")

@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 
 from afterwit.bank import Bank, internal
 from afterwit.bank.guidance import guide, note_guidance
-from afterwit.gate.result import DEADLINE_MS, GateResult
+from afterwit.gate.result import DEADLINE_MS, SHOWN_FIRST, GateResult
 from afterwit.integrations.proxy import stored_runs, tags
 from afterwit.integrations.proxy.content import SYSTEM, Json, short_id
 from afterwit.integrations.proxy.dialect import Answers, Dialect, Reading, UpstreamReply
@@ -20,7 +20,18 @@ from afterwit.records import Input, as_text, digest, new_id
 from afterwit.runtime.cached import cached_property
 from afterwit.text import reasoning
 from afterwit.text.unicode import language
-from afterwit.traces.record import GuidanceQuery, MaybeName, Message, Passages, Trace, text_of, with_tool_names
+from afterwit.traces.readers.payloads import object_in
+from afterwit.traces.record import (
+    AppVersion,
+    GuidanceQuery,
+    MaybeName,
+    Message,
+    Passages,
+    Trace,
+    text_of,
+    with_tool_names,
+)
+from afterwit.traces.versions import stated
 
 log = logging.getLogger("afterwit")
 
@@ -36,6 +47,7 @@ class Options(Input):
     context: Passages = []
     conversation: MaybeName = None
     trace_id: MaybeName = None
+    app_version: AppVersion = None
     stream: Literal["hold", "live"] | None = None
     deadline_ms: float | None = None
 
@@ -94,6 +106,7 @@ class Exchange:
         self.bank = bank
         self.dialect = dialect
         self.options = options
+        self._started = time.monotonic()
         self._messages = _conversation(dialect, earlier)
         self._asked_at = max((at for at, message in enumerate(self._messages) if _is_question(message)), default=-1)
         later = self._messages[self._asked_at + 1 :]
@@ -105,7 +118,8 @@ class Exchange:
         self._safety_id = as_text(dialect.request.get("safety_identifier")).strip()[:500] or None
         self.user = as_text(dialect.user).strip()[:500] or self._safety_id or (earlier.user if earlier else None)
         conversation = options.conversation or dialect.conversation or (earlier.conversation if earlier else None)
-        self._names: dict[str, Any] = {"user": self.user, "conversation": conversation}
+        version = options.app_version or stated.in_metadata(object_in(dialect.request.get("metadata")))
+        self._names: dict[str, Any] = {"user": self.user, "conversation": conversation, "app_version": version}
         self._same_run = earlier if earlier and _goes_on(earlier, dialect.messages) else None
         calls = _first_calls(self._since_question)
         self._in_tool_loop = bool(calls or self._same_run)
@@ -117,6 +131,7 @@ class Exchange:
         self.result: GateResult | None = None
         self.guidance = ""
         self.guidance_is_late = False
+        self._was_shown = False
         self._given: list[str] | None = None
 
     @property
@@ -186,6 +201,7 @@ class Exchange:
 
     def corrections(self, reading: Reading) -> Answers:
         """For drafts that the user has already seen."""
+        self._was_shown = True
         corrections = {}
         for index, reply, result in self._results(reading):
             spoken = language(reply.content)
@@ -282,6 +298,8 @@ class Exchange:
     def _trace(self, reply: UpstreamReply, about: Json, error: str | None) -> Json:
         answer = self.result.answer if self.result else reply.content
         metadata = about | {"finish_reason": reply.finish, "safety_identifier": self._safety_id}
+        metadata[SHOWN_FIRST] = self._was_shown
+        metadata["latency_ms"] = round((time.monotonic() - self._started) * 1000)
         if self.dialect.is_stored:
             metadata[stored_runs.STANDING_PROMPT] = self._system_messages
         trace = {
@@ -292,6 +310,7 @@ class Exchange:
             "history": self._history,
             "steps": self._steps(reply, error),
             "tools": self.dialect.request.get("tools"),
+            "model": self.dialect.request.get("model"),  # as asked for, since a call that fails has no reply
             "metadata": {name: value for name, value in metadata.items() if value},
         }
         return trace | self._run

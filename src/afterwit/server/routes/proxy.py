@@ -70,7 +70,7 @@ async def _serve(request: Request, bank: Bank, api: type[Dialect]) -> Response:
         body = json_object(await request.body())
         if not body:
             raise Refused(400, "The body must be a request to a model, as a JSON object.")
-        options = _options(body.pop("afterwit", None))
+        options = _options(body.pop("afterwit", None), request.headers.get("x-afterwit-app-version"))
         dialect = api(body)
         earlier = await _in_time("the run before", stored_runs.find, bank, dialect.follows) if dialect.follows else None
         turn = Exchange(bank, dialect, options, earlier)
@@ -90,9 +90,10 @@ def json_object(raw: bytes) -> dict[str, Any] | None:
     return data if isinstance(data, dict) else None
 
 
-def _options(given: Any) -> Options:
+def _options(given: Any, app_version: str | None) -> Options:
     try:
-        return Options.parse(given or {})
+        options = Options.parse(given or {})
+        return options if options.app_version else Options.parse(dict(options) | {"app_version": app_version})
     except InvalidInput as error:
         raise Refused(400, f"afterwit: {error}") from None
 

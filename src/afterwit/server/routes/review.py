@@ -57,9 +57,27 @@ async def review(
     return HTMLResponse(await asyncio.to_thread(report.html)) if format == "html" else report
 
 
+@routes.get("/report.html", response_class=HTMLResponse)
+@needs("app")
+def report_html(
+    bank: KnownBank,
+    days: int = 30,
+    since: str | None = None,
+    until: str | None = None,
+    app_version: str | None = None,
+    language: Literal["en", "zh"] | None = None,
+) -> str:
+    """One page for the owner's manager. `since` is its first day, and `until` the first that is left out."""
+    return bank.report_html(
+        days=days, since=since or None, until=until or None, app_version=app_version, language=language
+    )
+
+
 @routes.get("/pairs", response_class=Response)
 @needs("app")
-def export(bank: KnownBank, format: Format = "trl", unconfirmed: bool = False) -> Response:
+def export(
+    bank: KnownBank, format: Format = "trl", unconfirmed: bool = False, app_version: str | None = None
+) -> Response:
     """Wrong answers beside right ones, as JSON Lines or CSV."""
     kind = "text/csv" if format == "csv" else "application/x-ndjson"
-    return Response(bank.export(format, unconfirmed=unconfirmed), media_type=kind)
+    return Response(bank.export(format, unconfirmed=unconfirmed, app_version=app_version), media_type=kind)

@@ -34,6 +34,7 @@ _NAMES = {
     "confidence": "confidence 置信度",
     "metadata": "metadata",
     "app_version": "appversion",
+    "model": "model",
 }
 # Those that a log may have too. Add new ones here.
 _MORE_NAMES = {
@@ -42,6 +43,7 @@ _MORE_NAMES = {
     "expected": "reference groundtruth groundtruths ideal gold",
     "context": "sourcetext",
     "app_version": "promptversion botversion version release 应用版本 提示词版本 版本 版本号",
+    "model": "modelname 模型 模型名称",
     "conversation": "chatid dialogid dialogueid ticketid ticket ticketnumber caseid convid "
     "会话编号 会话号 对话编号 工单号 工单编号 工单id",
     "time": "sentat createtime createdtime created starttime ts 发送时间 消息时间 咨询时间",

@@ -14,9 +14,10 @@ from afterwit.traces.readers.payloads import first, objects_in
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?")
 _DURATION = re.compile(r"\d{1,4}(?:[.,]\d+)? ?(?:m?s|秒)?")
 _OF_A_REQUEST = re.compile("(?i)req|in|body|payload|user")
+_LONGEST_VERSION = 200
 _SAID = ("input", "output")
 _ROLES = {"input": "user", "output": "assistant", "expected": "assistant"}
-_NAMES = ("id", "user", "conversation", "time", "confidence", "app_version")  # whose values are single words or numbers
+_NAMES = ("id", "user", "conversation", "time", "confidence")  # whose values are single words or numbers
 _ID_KEYS = ("id", "$oid", "$date")  # the last two are MongoDB's
 _NESTED = ("input", "output", "context", "expected", "system_prompt")  # which are looked for below the top too
 
@@ -69,6 +70,7 @@ def pick(row: Record, paths: dict[str, str]) -> Picked:
         value = resolve(row, path) if path else None
         if value is not None and value != "":
             picked.take(name, path, value)
+    _check_app(picked)
     _as_words(picked, mapped, paths.get(APP_SPEAKERS))
     if "messages" in picked.values and "context" not in (*picked.values, *mapped):
         _find_documents(row, picked)
@@ -84,6 +86,17 @@ def _check_kinds(picked: Picked) -> None:
             picked.take(name, f"{picked.paths[name]}.{key}", value[key])
         elif isinstance(value, dict | list):
             picked.drop(name)
+
+
+def _check_app(picked: Picked) -> None:
+    """What is no version's or model's name must not cost the row."""
+    version = picked.values.get("app_version")
+    if isinstance(version, dict | list | bool) or len(str(version)) > _LONGEST_VERSION:
+        picked.drop("app_version")
+    elif version is not None:
+        picked.values["app_version"] = str(version)  # a workbook may hold it as a date
+    if not isinstance(picked.values.get("model"), str):
+        picked.drop("model")
 
 
 def _join_date_and_time(row: Record, picked: Picked) -> None:

@@ -16,6 +16,9 @@ from afterwit.traces.readers.zipped import GZIP, gunzip
 MESSAGE_EVENT = re.compile(
     r"gen_ai\.(?:\w+\.message|choice|content\.(?:prompt|completion)|client\.inference\.operation\.details)"
 )
+# The attributes, of a span or its resource, that name the app's version. An earlier one wins.
+OWN_VERSIONS = ("afterwit.app_version", "app_version", "app.version")
+OTHER_VERSIONS = ("langfuse.version", "langfuse.release", "gen_ai.agent.version", "service.version")
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, RecursionError)
 
 
@@ -32,6 +35,11 @@ class OtlpSpan(Input):
     attributes: dict[str, Any] = {}
     events: list[dict[str, Any]] = []  # each one's attributes, with its `name`
     logged: list[int] = []  # each event's time, in nanoseconds
+
+
+def versions_in(resource: dict[str, Any]) -> dict[str, Any]:
+    """All that a span keeps of its resource."""
+    return {name: resource[name] for name in (*OWN_VERSIONS, *OTHER_VERSIONS) if name in resource}
 
 
 def inflated(raw: bytes, limit: int) -> bytes:
@@ -122,7 +130,7 @@ def time_of(nanoseconds: Any) -> datetime | None:
     return datetime.fromtimestamp(int(nanoseconds) / 1e9, UTC) if nanoseconds else None
 
 
-def _span(raw: Any) -> OtlpSpan:
+def _span(raw: Any, versions: dict[str, Any]) -> OtlpSpan:
     status = _get(raw, "status", {})
     events = [_attributes(event) | {"name": event.get("name")} for event in _get(raw, "events", [])]
     raised = next((event.get("exception.message") for event in events if event["name"] == "exception"), None)
@@ -135,7 +143,7 @@ def _span(raw: Any) -> OtlpSpan:
         start=time_of(_get(raw, "startTimeUnixNano")),
         end=time_of(_get(raw, "endTimeUnixNano")),
         error=(status.get("message") or raised or "It failed.") if failed else None,
-        attributes=_attributes(raw),
+        attributes=versions | _attributes(raw),
         events=[event for event in events if str(event["name"]).startswith("gen_ai.")],
     )
 
@@ -174,13 +182,20 @@ def _listed(request: Any, signal: str, items: str) -> list[Any]:
 
 def _traced(request: Any) -> tuple[list[OtlpSpan], int]:
     try:
-        listed = _listed(request, "Spans", "spans")
+        listed = [
+            (raw, _get(source, "resource", {}))
+            for source in _get(request, "resourceSpans", [])
+            for raw in _listed({"resourceSpans": [source]}, "Spans", "spans")
+        ]
     except TypeError:
         raise InvalidInput("is not an OTLP request for traces: it needs resourceSpans, scopeSpans and spans.") from None
     found = []
-    for raw in listed:
+    for raw, resource in listed:
+        versions: dict[str, Any] = {}
         with suppress(*_MALFORMED):
-            found.append(_span(raw))
+            versions = versions_in(_attributes(resource))
+        with suppress(*_MALFORMED):
+            found.append(_span(raw, versions))
     return found, len(listed) - len(found)
 
 

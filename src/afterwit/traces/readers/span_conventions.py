@@ -132,7 +132,7 @@ class SpanFields:
     def usage(self) -> dict[str, Any] | None:
         read = self.get("llm.token_count.prompt", "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
         written = self.get("llm.token_count.completion", "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-        counts = {"input_tokens": read, "output_tokens": written}
+        counts = {"input_tokens": read, "output_tokens": written, "cost": self.get("llm.cost.total")}
         return {name: count for name, count in counts.items() if count is not None} or None
 
     @property

@@ -13,7 +13,8 @@ from afterwit.traces.readers import fields
 from afterwit.traces.readers.columns import Record
 from afterwit.traces.readers.messages import read_messages
 
-FIELDS = ("speaker", "text", "conversation", "user", "time", "rating", "comment", "context", "expected", "label")
+_OF_LAST_ROW = ("rating", "comment", "expected", "label", "app_version", "model")
+FIELDS = ("speaker", "text", "conversation", "user", "time", "context", *_OF_LAST_ROW)
 
 # The words by which a log says whose a message is. They may be part of a name, as in "Hotel Bot" or 客服小王.
 _SIDES = {
@@ -109,7 +110,7 @@ def joined(messages: list[Record], rows: list[Record]) -> Record:
     for row in reversed(rows):
         run |= {name: row[name] for name in ("conversation", "user", "time") if name in row}
     for row in rows:
-        run |= {name: row[name] for name in ("rating", "comment", "expected", "label") if name in row}
+        run |= {name: row[name] for name in _OF_LAST_ROW if name in row}
     contexts = [row["context"] for row in rows if "context" in row]
     run["context"] = [passage for value in contexts for passage in (value if isinstance(value, list) else [value])]
     return run | {"id": run.get("conversation")}

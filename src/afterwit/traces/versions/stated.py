@@ -20,12 +20,17 @@ def in_metadata(metadata: Mapping[str, Any]) -> str | None:
 
 
 def model(body: Mapping[str, Any]) -> str | None:
-    """The last that the run called, which wrote its answer."""
+    """Unless it names one, the last that the run called, which wrote its answer."""
     called = [step["model"] for step in body.get("steps", []) if step.get("model") and step.get("kind") == "llm"]
-    return called[-1] if called else _first(body.get("metadata", {}), _MODEL_KEYS)
+    return body.get("model") or next(reversed(called), None) or _first(body.get("metadata", {}), _MODEL_KEYS)
+
+
+def name_of(value: Any) -> str | None:
+    """A version's name, from what another program gives as one."""
+    is_name = type(value) in (str, int, float) and not is_blank(value)
+    return str(value).strip()[:_LONGEST] if is_name else None
 
 
 def _first(metadata: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
-    named = {fold(key[:40]): value for key, value in metadata.items() if type(value) in (str, int, float)}
-    values = (str(named[key]).strip()[:_LONGEST] for key in keys if not is_blank(named.get(key)))
-    return next(values, None)
+    named = {fold(key[:40]): value for key, value in metadata.items()}
+    return next(filter(None, (name_of(named.get(key)) for key in keys)), None)

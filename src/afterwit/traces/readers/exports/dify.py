@@ -5,6 +5,7 @@ from typing import Any
 from afterwit.traces.readers.exports.pieces import filled, records
 from afterwit.traces.readers.messages import words
 from afterwit.traces.readers.payloads import loaded
+from afterwit.traces.versions import stated
 
 
 def message(record: dict[str, Any]) -> dict[str, Any] | None:
@@ -49,5 +50,6 @@ def workflow_run(record: dict[str, Any]) -> dict[str, Any] | None:
         "output": words(record["outputs"], "assistant"),
         "steps": [{"name": "workflow", "error": record["error"]}] if record.get("error") else [],
         "user": inputs.get("sys.user_id"),
+        "app_version": stated.name_of(filled(record, "version", "workflow_id")),  # each published one has its own id
         "time": record.get("created_at"),
     }

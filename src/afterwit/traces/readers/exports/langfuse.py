@@ -6,7 +6,7 @@ from afterwit.records import as_text
 from afterwit.traces.readers import fields
 from afterwit.traces.readers.exports.pieces import Piece, Score, assembled, filled, records, scored
 from afterwit.traces.readers.messages import read_messages
-from afterwit.traces.readers.otlp import OtlpSpan
+from afterwit.traces.readers.otlp import OtlpSpan, versions_in
 from afterwit.traces.readers.payloads import Names, first, loaded, object_in
 
 _TRACE = "-"  # the id of the span that stands for a trace itself
@@ -82,6 +82,9 @@ def _span(record: dict[str, Any], trace_id: str, original: dict[str, Any]) -> Ot
         "llm.model_name": filled(record, "model", "providedModelName", "provided_model_name"),
         "user.id": filled(record, "userId", "user_id"),
         "session.id": filled(record, "sessionId", "session_id"),
+        "langfuse.version": None if _is_step(record) else filled(record, "version"),
+        "langfuse.release": filled(record, "release"),
+        **_usage(record),
     }
     error = filled(record, "statusMessage", "status_message") or "It failed."
     span = {
@@ -95,6 +98,23 @@ def _span(record: dict[str, Any], trace_id: str, original: dict[str, Any]) -> Ot
         "attributes": attributes | {name: value for name, value in own.items() if value is not None},
     }
     return OtlpSpan.parse(span)
+
+
+def _is_step(record: dict[str, Any]) -> bool:
+    """A step's version is its own, and not the app's."""
+    return bool(filled(record, "parentObservationId", "parent_observation_id"))
+
+
+def _usage(record: dict[str, Any]) -> dict[str, Any]:
+    if as_text(record.get("type")).lower() != "generation":
+        return {}
+    counts = object_in(filled(record, "usageDetails", "usage_details")) or object_in(record.get("usage"))
+    costs = object_in(filled(record, "costDetails", "cost_details"))
+    return {
+        "llm.token_count.prompt": counts.get("input") or None,
+        "llm.token_count.completion": counts.get("output") or None,
+        "llm.cost.total": costs.get("total") or filled(record, "calculatedTotalCost", "totalCost") or None,
+    }
 
 
 def _payload(value: Any) -> Any:
@@ -114,7 +134,10 @@ def _attributes(record: dict[str, Any]) -> dict[str, Any]:
     """Those of the span that the observation was made from."""
     metadata = object_in(record.get("metadata"))
     flat = {name.partition(".")[2]: value for name, value in metadata.items() if name.startswith("attributes.")}
-    return {name: value for name, value in (object_in(metadata.get("attributes")) | flat).items() if name != "metadata"}
+    attributes = (
+        versions_in(object_in(metadata.get("resourceAttributes"))) | object_in(metadata.get("attributes")) | flat
+    )
+    return {name: value for name, value in attributes.items() if name != "metadata"}
 
 
 def _metadata(record: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from afterwit.traces.readers import fields
 from afterwit.traces.readers.exports.pieces import Piece, Score, filled, records, scored
 from afterwit.traces.readers.otlp import OtlpSpan
 from afterwit.traces.readers.payloads import first, object_in
+from afterwit.traces.versions import stated
 
 _OWN_METADATA = ("ls_", "langgraph_", "checkpoint_", "revision_id", "LANGSMITH_", "LANGCHAIN_", "usage_metadata")
 
@@ -36,6 +37,9 @@ def _pieces(run: dict[str, Any], trace_id: Any, parent: Any) -> list[Piece]:
         "llm.model_name": metadata.get("ls_model_name") if run.get("run_type") == "llm" else None,
         "llm.token_count.prompt": filled(run, "prompt_tokens") or None,
         "llm.token_count.completion": filled(run, "completion_tokens") or None,
+        "llm.cost.total": filled(run, "total_cost") if run.get("run_type") == "llm" else None,
+        "app_version": None if parent else stated.in_metadata(metadata),
+        "service.version": metadata.get("revision_id"),
         "user.id": first(metadata, "user_id", "userId"),
         # A run's own `session_id` is its project.
         "session.id": first(metadata, "session_id", "thread_id", "conversation_id"),

@@ -4,7 +4,7 @@ from typing import Any
 
 from afterwit.traces.readers import times
 from afterwit.traces.readers.exports.pieces import Piece
-from afterwit.traces.readers.otlp import OtlpSpan
+from afterwit.traces.readers.otlp import OtlpSpan, versions_in
 from afterwit.traces.readers.payloads import object_in, objects_in
 
 
@@ -12,6 +12,7 @@ def spans(record: dict[str, Any]) -> list[Piece]:
     ids = record.get("context")
     if not isinstance(ids, dict) or not {"trace_id", "span_id"} <= ids.keys() or "attributes" not in record:
         return []
+    resource = object_in(record.get("resource"))
     status = object_in(record.get("status"))
     has_failed = status.get("status_code") == "ERROR"
     events = [
@@ -25,7 +26,7 @@ def spans(record: dict[str, Any]) -> list[Piece]:
         "start": times.time(record.get("start_time")),
         "end": times.time(record.get("end_time")),
         "error": (status.get("description") or "It failed.") if has_failed else None,
-        "attributes": object_in(record["attributes"]),
+        "attributes": versions_in(object_in(resource.get("attributes")) or resource) | object_in(record["attributes"]),
         "events": [event for event in events if isinstance(event["name"], str)],
     }
     return [Piece(OtlpSpan.parse(fields), {})]
