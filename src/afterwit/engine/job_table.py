@@ -19,12 +19,14 @@ from afterwit.store.jobs import Job
 from afterwit.suite import pipeline as suite
 from afterwit.suite import served, traffic
 from afterwit.traces import spans
+from afterwit.traces.versions import fingerprints
 
 JOBS: dict[str, Callable[[Context, Job], None]] = {
     "review": partial(traffic.unless_a_tests, partial(reviews.run, keep_findings=clusters.keep)),
     "reread": partial(reviews.run, keep_findings=clusters.keep),
     "audit": audits.audit,
     "assemble": spans.run,
+    "fingerprint": fingerprints.run,
     "cluster": clusters.run,
     "propose": proposer.run,
     "replay": replay_jobs.run_one,
