@@ -216,3 +216,13 @@ def test_an_export_of_one_version(lite):
     drained(lite, *(WRONG | {"id": name, "app_version": name, "expected": POLICY} for name in ("v1", "v2")))
     rows = lite.export("csv", app_version="v2").splitlines()[1:]
     assert [row.partition(",")[0] for row in rows] == ['"v2"']
+
+
+def test_a_passage_is_a_slot_though_some_runs_do_not_send_it(lite):
+    passages = [POLICY, "The pool closes at 21:00.", "Parking costs $15 a night."]
+    ids = []
+    for number in range(30):
+        passage = passages[number % 3]
+        prompt = f"Help the guest. Talk to {['Ann', 'Bo', 'Cy', 'Di', 'Ed'][number % 5]}.\n{passage}"
+        ids += with_prompts(lite, [prompt], context=[passage] if number % 9 else [])
+    assert len(set(versions_of(lite, ids))) == 1

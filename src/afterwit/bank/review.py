@@ -134,7 +134,7 @@ class Reviews(Base):
         with ctx.read() as conn:
             return weekly.build(ctx, conn, self.name, weekly.ReportPeriod.parse(locals()))
 
-    @operation(role="app", slow=True)
+    @operation(role="app")
     def report_html(
         self,
         *,

@@ -12,7 +12,7 @@ Words = tuple[str, ...]
 
 _WHOLE = "\0"  # starts the one token that stands for a sentence which all the prompts have
 _ANCHOR = 3  # tokens in a row that all must share, within a sentence that they do not
-_MOSTLY_GIVEN = 0.9  # of the runs that have a sentence, for it to be a passage and not an instruction
+_MOSTLY_GIVEN = 0.5  # of the runs that have a sentence, for it to be a passage and not an instruction
 _BEFORE = 40  # characters that are kept of what leads up to a gap
 
 
