@@ -226,3 +226,9 @@ def test_a_passage_is_a_slot_though_some_runs_do_not_send_it(lite):
         prompt = f"Help the guest. Talk to {['Ann', 'Bo', 'Cy', 'Di', 'Ed'][number % 5]}.\n{passage}"
         ids += with_prompts(lite, [prompt], context=[passage] if number % 9 else [])
     assert len(set(versions_of(lite, ids))) == 1
+
+
+@pytest.mark.parametrize(("whose", "versions"), [("The user's", 1), ("Your", 2)])
+def test_a_users_name_is_a_slot_and_the_apps_is_not(lite, whose, versions):
+    ids = with_prompts(lite, [f"Be kind. {whose} name is {name}." for name in ("Ann", "Bo") * 3])
+    assert len(set(versions_of(lite, ids))) == versions

@@ -30,7 +30,9 @@ _STANDARD_ERRORS = 3
 _STOPS = frozenset((END, *".!?。！？"))
 _NAME = re.compile(r"(?:[A-ZÀ-Þ][^\W\d]*|[-'’.])(?: (?:[A-ZÀ-Þ][^\W\d]*|[-'’.s]))*")
 _CHINESE_NAME = re.compile(r"(?:(?![一二两三四五六七八九十百千半])[\u4e00-\u9fff] ?){1,3}")
-_OF_A_USER = re.compile(r"(?i)\b(?:user|customer|client|guest|talking|speaking|chatting|helping|serving|assisting)\b")
+_OF_A_USER = re.compile(
+    r"(?i)\b(?:user|customer|client|guest|(?<!your )name|talking|speaking|chatting|helping|serving|assisting)\b"
+)
 _OF_PASSAGES = re.compile(
     r"(?i)(?:context|passages?|documents?|sources|references|excerpts?|snippets|results|retrieved"
     r"|资料|文档|片段|结果|上下文)"

@@ -71,6 +71,7 @@ def catch_up(ctx: Context) -> None:
     with ctx.read() as conn:
         last = conn.scalar(select(func.max(_table.id)).where(_table.bank == ctx.bank))
     while last and _take_some(ctx, last):
+        prompts.forget()
         pace.give_way()
 
 

@@ -90,6 +90,12 @@ def tokens(sentence: str) -> tuple[str, ...]:
     return (*(DATE + match[0] if match[1] else match[0] for match in _TOKEN.finditer(sentence)), END)
 
 
+def forget() -> None:
+    """What is cached may be long, and may be a user's."""
+    tokens.cache_clear()
+    _of_line.cache_clear()
+
+
 @lru_cache(1)
 def _self_checks() -> list[str]:
     """What guidance adds when the gate is inline."""
