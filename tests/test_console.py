@@ -28,7 +28,9 @@ def crawl(http, start):
     seen, waiting = {}, [start]
     while waiting:
         address = waiting.pop()
-        if (kind := re.sub(r"(id|user|from|to|q)=[^&]*", r"\1", address)) in seen or re.search("lang=|theme=", address):
+        if (kind := re.sub(r"(id|user|from|to|q|test|version|against)=[^&]*", r"\1", address)) in seen or re.search(
+            "lang=|theme=", address
+        ):
             continue
         seen[kind] = reply = http.get(address)
         assert reply.status_code == 200, address
@@ -52,6 +54,11 @@ def test_text_stays_text_on_every_page(serve, db):
     bank.create_mental_model(HOSTILE, "How long do refunds take?")
     bank.open_case("resume", {"basics": {"name": HOSTILE, "email": HOSTILE, "summary": "![x](http://127.0.0.1/x)"}})
     drain(bank)
+    asked = {"input": HOSTILE, "history": [{"role": "user", "content": HOSTILE}], "context": [HOSTILE]}
+    bank.add_test([asked], must_state=f"</textarea>{HOSTILE}", must_call=HOSTILE, route=HOSTILE, id="..")
+    for version in (HOSTILE, f"{HOSTILE}2"):
+        bank.submit({"input": "Hi", "output": "Hello.", "app_version": version})
+        bank.run_tests(lambda request: {"output": HOSTILE, "steps": [step]}, app_version=version)
     pages = {kind: reply for kind, reply in crawl(http, "/").items() if "html" in reply.headers["content-type"]}
     reached = {kind.partition("?")[0] for kind in pages}
     assert {path for path in routing._paths if "assets" not in path} - reached == {
@@ -59,6 +66,9 @@ def test_text_stays_text_on_every_page(serve, db):
         "/progress",
         "/download",
         "/dify-app",
+        "/report",
+        "/test-export",
+        "/test-results",
     }
     for kind, reply in pages.items():
         assert "<script>" not in reply.text and "<img src=x" not in reply.text and 'src="http' not in reply.text, kind
@@ -176,9 +186,9 @@ def test_lessons_findings_and_memory_are_changed_by_their_forms(serve):
         act(http, first, do)
     act(http, first, "edit", text="Cancel two days ahead.")
     act(http, first, "restore", about="1")
-    [lesson] = bank.lessons(status="approved")
+    lesson = bank.lesson(first.partition("=")[2])
     assert (lesson.text, lesson.keywords, lesson.version) == ("Cancel 48 hours ahead.", ["cancel", "取消"], 3)
-    assert "Too early to say" in http.get(first).text and "Lessons approved: 1" in http.get("/").text
+    assert "Too early to say" in http.get(first).text and "Lessons approved: 2" in http.get("/").text
     act(http, first, "retire")
     act(http, second, "reject")
     assert [len(bank.lessons(status=each)) for each in ("retired", "rejected")] == [1, 1]

@@ -5,7 +5,10 @@ from datetime import timedelta
 from importlib.resources import files
 
 from afterwit.bank import Bank, internal
+from afterwit.demo import next_version
 from afterwit.runtime import clock
+
+_RUNS_OF_V1 = 8
 
 
 def fill(bank: Bank) -> None:
@@ -22,7 +25,10 @@ def fill(bank: Bank) -> None:
         if "answer" in run:
             bank.gate(run["question"], run["answer"], context=run.get("context"), user=run["user"], trace_id=run["id"])
         # The log has no times, and a chart needs some.
-        bank.submit(run | {"time": (clock.now() - timedelta(days=6) * (1 - number / len(runs))).isoformat()})
+        time = clock.now() - timedelta(days=6) * (1 - number / len(runs))
+        bank.submit(run | {"time": time.isoformat(), "app_version": "v1" if number <= _RUNS_OF_V1 else "v2"})
     bank.create_mental_model("Prices", "What do breakfast and parking cost?")
     bank.configure(name="Larkspur Hotel", made_up=True)
+    internal.drain(bank)
+    next_version.try_on(bank, [run["id"] for run in runs])
     internal.drain(bank)

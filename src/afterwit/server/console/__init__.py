@@ -1,8 +1,23 @@
 """The console: pages rendered on the server, over the same `Bank` methods as the API."""
 
-from afterwit.server.console import cases, gate, inbox, lessons, memory, overview, settings, traces
+from afterwit.server.console import (
+    alerts,
+    app_versions,
+    cases,
+    gate,
+    inbox,
+    lessons,
+    memory,
+    overview,
+    settings,
+    suite,
+    suite_runs,
+    traces,
+)
 from afterwit.server.console.routing import is_console, not_found, router
 
-routes = router(overview, inbox, traces, gate, lessons, memory, cases, settings)
+routes = router(
+    overview, alerts, inbox, traces, gate, lessons, suite, suite_runs, app_versions, memory, cases, settings
+)
 
 __all__ = ["is_console", "not_found", "routes"]

@@ -67,8 +67,8 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}"
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
 
 
 def compact(value: float) -> str:
@@ -76,6 +76,21 @@ def compact(value: float) -> str:
     return f"{round(value / size, 1):g}{unit}"
 
 
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
+
+
+def dollars(value: float | None) -> str:
+    """One call may cost a small part of a cent."""
+    if value is None:
+        return "–"
+    places = 2 if value >= 1 or not value else 4 if value >= 0.001 else 6
+    return f"US${value:,.{places}f}"
+
+
 HELPERS = {
-    helper.__name__: helper for helper in (marked, spans, markdown, data, percent, number, compact, shorten, digest)
+    helper.__name__: helper
+    for helper in (marked, spans, markdown, data, percent, number, compact, seconds, dollars, shorten, digest)
 }

@@ -33,7 +33,8 @@ def add(v: Visit) -> Done:
 
 @screen("lesson")
 def lesson(v: Visit) -> Response:
-    return v.show("lesson", lesson=v.bank.lesson(v.get("id")))
+    found = v.bank.lesson(v.get("id"))
+    return v.show("lesson", lesson=found, tests=v.bank.tests(lesson_id=found.id))
 
 
 @lesson.action

@@ -8,10 +8,15 @@ from afterwit.bank import internal
 from afterwit.bank.types import Unread
 from afterwit.errors import NotFound
 from afterwit.integrations.dify import apps
-from afterwit.server.console import columns
+from afterwit.server.console import alerts, columns
 from afterwit.server.console.visit import Done, Visit, download, screen
 
 _CHART_TOPS = (0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 1)  # whose halves are round figures too
+_ALERTS_SHOWN = 3
+
+
+def _days(v: Visit) -> int:
+    return int(v.get("days", "7", "30", "90"))
 
 
 @screen("")
@@ -19,7 +24,7 @@ def overview(v: Visit) -> Response:
     stats = v.bank.stats()
     if not (stats.total_traces or stats.total_facts or stats.open_questions):
         return connect.view(v)  # type: ignore[no-any-return]
-    days = int(v.get("days", "7", "30", "90"))
+    days = _days(v)
     week = v.bank.report(days=days, full=False)
     rates = [day.faulty / day.runs if day.runs else None for day in week.days]
     highest = max((rate or 0 for rate in rates), default=0)
@@ -27,13 +32,24 @@ def overview(v: Visit) -> Response:
     inbox = v.bank.inbox(limit=4)
     unmarked = v.bank.rejections(marked=False, limit=0).total
     latest = None if week.by_status else next(iter(v.bank.traces(limit=1)), None)
-    return v.show("overview", stats=stats, week=week, inbox=inbox, unmarked=unmarked, latest=latest, **chart)
+    raised = v.bank.alerts(open=True)
+    alarm = {"alerts": raised[:_ALERTS_SHOWN], "more_alerts": len(raised[_ALERTS_SHOWN:])}
+    return v.show("overview", stats=stats, week=week, inbox=inbox, unmarked=unmarked, latest=latest, **chart, **alarm)
+
+
+overview.action(alerts.dismiss)
 
 
 @overview.action
 def create(v: Visit) -> Done:
     v.bank.stats()
     return Done("created")
+
+
+@screen("report")
+def report(v: Visit) -> Response:
+    """As a file, since it is for someone who has no key."""
+    return download("afterwit-report.html", v.bank.report_html(days=_days(v), language=v.language))
 
 
 @screen("connect")

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from fastapi import Response
 
 from afterwit.bank import internal
+from afterwit.bank.alerts import AlertKind
 from afterwit.bank.types import Config, Way
 from afterwit.errors import InvalidInput
 from afterwit.server.console.visit import PER_PAGE, Done, Visit, screen
@@ -83,6 +84,7 @@ SECTIONS = {
         Field("auto_knowledge", "switch"),
         Field("branches", "list"),
     ],
+    "alerts": [Field(f"alerts.{kind}", "switch") for kind in get_args(AlertKind)],
     "disposition": [
         Field("reflect_mission", "long"),
         *(Field(f"disposition_{trait}", "choice", _TRAIT) for trait in ("skepticism", "literalism", "empathy")),
@@ -111,6 +113,7 @@ def _values(config: Config) -> dict[str, Any]:
         "memory_defense.action": "off" if action == "allow" else action,
         "memory_defense.allow": defense.allow,
         "memory_defense.patterns": defense.patterns,
+        **{f"alerts.{kind}": kind not in config.alerts_off for kind in get_args(AlertKind)},
     }
 
 
@@ -132,6 +135,9 @@ def save(v: Visit) -> Done:
         action, allow, patterns = ((values | changes)[field.name] for field in fields)
         rules = {} if action == "off" else {"rules": [{"action": action}]}
         changes = {"memory_defense": {"enabled": action != "off", "allow": allow, "patterns": patterns, **rules}}
+    if fields is SECTIONS["alerts"]:
+        switches = values | changes
+        changes = {"alerts_off": [kind for kind in get_args(AlertKind) if not switches[f"alerts.{kind}"]]}
     try:
         v.bank.configure(**changes)
     except InvalidInput as error:  # named as the page names it

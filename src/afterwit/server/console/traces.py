@@ -14,6 +14,8 @@ from afterwit.server.console.display import Highlight
 from afterwit.server.console.visit import Done, Visit, screen
 from afterwit.text.unicode import locate
 
+_VERSIONS_OFFERED = 10  # older ones are reached from the page of versions
+
 
 def _day(text: str, later: int = 0) -> str | None:
     with suppress(ValueError, OverflowError):
@@ -29,6 +31,7 @@ def traces(v: Visit) -> Response:
         "finding": "unchecked" if only == "unchecked" else v.get("finding"),
         "rating": only if only in ("like", "dislike") else None,
         "user": v.get("user"),
+        "app_version": v.get("version") or None,
         "since": _day(v.get("from")),
         "until": _day(v.get("to"), 1),
     }
@@ -39,7 +42,9 @@ def traces(v: Visit) -> Response:
         filters |= {"faulty": None, "finding": "unchecked"}
         unchecked = v.bank.traces(v.get("q"), **filters, limit=0).total
     types = internal.finding_types(v.config)
-    return v.show("traces", page=page, types=types, narrowed=narrowed, unchecked=unchecked)
+    newest = [version.name for version in v.bank.versions(limit=_VERSIONS_OFFERED)]
+    versions = list(dict.fromkeys(filter(None, [*newest, v.get("version")])))
+    return v.show("traces", page=page, types=types, versions=versions, narrowed=narrowed, unchecked=unchecked)
 
 
 @traces.action
