@@ -34,6 +34,16 @@ def test_a_remote_caller_has_no_time_limit_for_slow_operations():
     assert {name for name, method in calls.methods(Bank).items() if declaration_of(method).slow} == {
         *("review", "review_again", "review_unread", "evaluate", "gate_trial", "preview_rule", "replay"),
         *("retain", "consolidate", "reflect", "refresh_mental_model"),
+        *(
+            "tests",
+            "test",
+            "export_tests",
+            "reword_tests",
+            "start_tests",
+            "score_answers",
+            "_plan_tests",
+            "_record_answer",
+        ),
     }
 
 

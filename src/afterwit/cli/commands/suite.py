@@ -61,7 +61,7 @@ def list_(
 
 @command(TESTS, "afterwit tests show 5d60cd2263")
 def show(call: Call, test_id: TestId) -> None:
-    """Show a test's demands, and each wording with all that an export of it would hold."""
+    """Show a test's demands and wordings. It shows all that an export of a wording would hold."""
     call.print(call.bank.test(test_id), _show)
 
 
@@ -136,7 +136,7 @@ def confirm(
     every: Annotated[bool, Option("--all", help="Every test.")] = False,
     undo: Annotated[bool, Option("--undo", help="Keep them in the bank again.")] = False,
 ) -> None:
-    """Say that real wordings hold nothing of a user's, so that they may be exported. Read them first, with `show`."""
+    """Let real wordings be exported. Read them first with `show`, to see that they hold nothing of a user's."""
     if not (test_ids or wording or every):
         raise InvalidInput("Give the tests' ids, or --all.")
     count = call.bank.confirm_wordings(test_ids or None, wording_ids=wording or None, undo=undo)
@@ -145,7 +145,7 @@ def confirm(
 
 @command(TESTS, "afterwit tests reword")
 def reword(call: Call) -> None:
-    """Have the LLM reword the tests that have only real wordings, so that they may be exported."""
+    """Have the LLM reword users' questions. Then tests that had only real wordings can be exported."""
     with counting("Reworded {} of {} tests") as progress:
         count = call.bank.reword_tests(progress=progress)
     call.print({"tests": count}, f"Tests reworded: {count}")
@@ -157,7 +157,7 @@ def export(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="Where to write it. Otherwise it is printed.")] = None,
     format: Annotated[Literal["afterwit", "promptfoo"], Option(help="For `afterwit test`, or promptfoo.")] = "afterwit",
 ) -> None:
-    """Write the tests to one YAML file, for your repository. Real wordings stay in the bank unless confirmed."""
+    """Write the tests to one YAML file. Real wordings stay in the bank unless confirmed."""
     exported = call.bank.export_tests(format)
     if file:
         write_file(file, exported.text)
