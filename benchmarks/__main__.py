@@ -13,6 +13,7 @@ BENCHMARKS = {
     "reading": False,
     "review": True,
     "loop": False,
+    "alerts": False,
     "clustering": False,
     "resumes": False,
     "proxy": False,

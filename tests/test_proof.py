@@ -14,6 +14,7 @@ from afterwit.testing import Reply, played, reject, revise
 
 FEE = {"input": "What is the late fee?", "output": "The late fee is $50.", "context": "The late fee is $15."}
 RIGHT, OTHER = FEE | {"output": "The late fee is $15."}, {"input": "Is there parking?", "output": "Yes."}
+SOUND = OTHER | {"output": "There is free parking.", "context": "There is free parking."}  # `OTHER` cannot be checked
 
 
 def submit(bank, *runs):
@@ -99,11 +100,11 @@ def test_the_real_app_over_http(serve, closing, monkeypatch):
 
 
 def test_a_lesson_that_helps(bank, later):
-    submit(bank, *[FEE] * 6, *[OTHER] * 4)
+    submit(bank, *[FEE] * 6, *[SOUND] * 4)
     later(days=7)
     name = bank.approve_lesson(bank.lessons()[0].id).id
     assert bank.lesson(name).effect.verdict == "too_early"
-    submit(bank, *[RIGHT] * 6, *[OTHER] * 4)
+    submit(bank, *[RIGHT] * 6, *[SOUND] * 4)
     effect = bank.lesson(name).effect
     assert (effect.verdict, effect.before.count, effect.before.total, effect.after.total) == ("helps", 6, 10, 10)
     assert effect.change_low < -0.6 < effect.change_high < 0
@@ -115,9 +116,10 @@ def test_a_lesson_that_helps(bank, later):
 
 
 def test_a_lesson_that_does_not_help_is_asked_about_once(lite):
-    submit(lite, *[FEE] * 5, *[OTHER] * 3)
+    """The app gives the fact, and its users dislike that as much."""
+    submit(lite, *[FEE] * 5, *[SOUND] * 3)
     name = lite.approve_lesson(lite.lessons()[0].id).id
-    submit(lite, *[FEE] * 6, *[OTHER] * 3)
+    submit(lite, *[RIGHT | {"rating": "dislike"}] * 6, *[SOUND] * 3, *[OTHER] * 2)
     [question] = lite.inbox()
     assert "5 of 8 runs before, and 6 of 9 runs since" in question.text
     lite.answer(question.id, option="retire")
@@ -125,7 +127,7 @@ def test_a_lesson_that_does_not_help_is_asked_about_once(lite):
     lite.undo(question.id)
     assert lite.lesson(name).status == "approved"
     lite.answer(question.id, option="keep")
-    submit(lite, FEE)
+    submit(lite, RIGHT | {"rating": "dislike"})
     assert not lite.inbox()
 
 
@@ -213,7 +215,7 @@ def test_a_fault_is_not_mended_by_nonsense_or_by_other_traffic(lite):
     submit(lite, *[FEE] * 6)
     name = lite.approve_lesson(lite.lessons()[0].id).id
     assert lite.replay(name, app=lambda asked: "Bananas." if asked["guidance"] else "It is $50.").mended == 0
-    submit(lite, *[OTHER] * 20)
+    submit(lite, *[SOUND] * 20)
     assert lite.lesson(name).effect.verdict == "too_early"
     submit(lite, *[FEE] * 5)
     assert lite.lesson(name).effect.verdict == "no_help"

@@ -8,8 +8,7 @@ from pydantic import Field
 from afterwit.records import Input, Result
 from afterwit.store.config import AlertKind
 
-# It passed, its findings were marked wrong or its lesson retired, or the owner dismissed it or turned its kind off.
-Ending = Literal["passed", "withdrawn", "dismissed"]
+Ending = Literal["passed", "settled", "withdrawn", "dismissed"]
 
 
 class Alert(Result):
@@ -17,7 +16,10 @@ class Alert(Result):
 
     `runs` are the ids of some runs that show it, the latest first. `links` are their pages in the console, if
     `AFTERWIT_PUBLIC_URL` is set. `lesson_id` names the lesson whose fault has come back, and `app_version` the version
-    that the trouble came with. Once it is no longer `open`, `ending` says why.
+    that the trouble came with.
+
+    Once it is no longer `open`, `ending` says why. It has `passed`; or a new fault was `settled` by a lesson; or it was
+    `withdrawn`, since a finding was marked wrong or its lesson retired; or it was `dismissed`, or its kind turned off.
     """
 
     id: str

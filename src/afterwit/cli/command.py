@@ -24,6 +24,7 @@ from afterwit.cli.terminal import print_json, say, warn
 from afterwit.cli.usage import Group, TopGroup
 from afterwit.cli.usage import Heading as Heading
 from afterwit.errors import InvalidInput, NotFound
+from afterwit.runtime import clock
 
 if TYPE_CHECKING:
     from afterwit.bank import Afterwit, Bank
@@ -95,7 +96,12 @@ def with_call(
     def run(**arguments: Any) -> None:
         flag_values = {flag.name: arguments.pop(flag.name) for flag in flags}
         with Call(**flag_values) as call:
-            function(call, **arguments)
+            try:
+                function(call, **arguments)
+            except typer.Exit:  # as for --fail-on, when there is most to tell
+                call.tell_of_alerts()
+                raise
+            call.tell_of_alerts()
 
     _call, *parameters = inspect.signature(function).parameters.values()
     run.__signature__ = inspect.Signature([*parameters, *flags])  # type: ignore[attr-defined]
@@ -115,6 +121,7 @@ class Call(ExitStack):
         self.db = db
         self.bank_name = bank
         self.json = json
+        self.alerts_from = clock.now()  # those raised since then are news
 
     @cached_property
     def wit_or_new(self) -> "Afterwit":
@@ -194,8 +201,27 @@ class Call(ExitStack):
         if self.host.is_remote or not self.host.settings.webhooks_for(bank.name):
             return
         self.drain(["announce", "deliver"], timeout=30)
-        failures = [job for job in bank.operations(limit=10) if job.task_type == "deliver" and job.error_message]
-        if failures:
+        self._warn_of_failed("deliver")
+
+    def tell_of_alerts(self) -> None:
+        """Show those that the command's work has raised, and send them, since it leaves no worker behind."""
+        if "bank_or_new" not in vars(self) or self.host.is_remote:
+            return
+        from afterwit.bank.alerts import has_messages, raised_since
+        from afterwit.bank.internal import exists
+
+        bank = self.bank_or_new
+        if not exists(bank):
+            return
+        for alert in raised_since(bank, self.alerts_from):
+            warn(f"Alert {alert.id}: {alert.text} See `afterwit alerts{self.flags}`.")
+        if self.host.settings.webhooks_for(bank.name) and has_messages(bank):
+            self.drain(["notify"], timeout=30)
+            self._warn_of_failed("notify")
+
+    def _warn_of_failed(self, kind: str) -> None:
+        latest = self.bank_or_new.operations(limit=10)
+        if failures := [job for job in latest if job.task_type == kind and job.error_message]:
             warn(f"{failures[0].error_message} See `afterwit operations`.")
 
     def print(self, result: T, text: str | Callable[[T], None]) -> None:

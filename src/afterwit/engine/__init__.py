@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from afterwit.alerts import watch
 from afterwit.context import Context
 from afterwit.engine.job_table import HOURLY, JOBS, NEED_LLM, WAIT_ON_NETWORK
 from afterwit.errors import InvalidInput, Unavailable
@@ -24,6 +25,7 @@ from afterwit.store.jobs import Job
 from afterwit.store.keys import LIBRARY, Caller
 from afterwit.store.worker import Worker
 
+_LOOK_SECONDS = 10  # on a busy server there is always another look waiting
 _APART = """
 import pickle, sys
 sys.path[:] = pickle.load(sys.stdin.buffer)
@@ -53,7 +55,7 @@ class Engine:
             self._worker = Worker(self.db, self._handlers, threads, None, chores, WAIT_ON_NETWORK, apart=self._apart)
 
     def _can_do(self, kind: str) -> bool:
-        if kind in ("announce", "deliver"):
+        if kind in ("announce", "deliver", "notify"):
             return bool(self.settings.webhook.url or self.settings.webhooks)
         return kind not in NEED_LLM or bool(self.settings.llm_for(NEED_LLM[kind]))
 
@@ -99,6 +101,8 @@ class Engine:
         progress: Callable[[int], None] = lambda left: None,
     ) -> bool:
         """Wait for jobs, or for those of these `kinds` or `keys`. What waits out an outage is not waited for."""
+        if kinds is None and keys is None:
+            watch.queue(self.db, bank)
         # Without an LLM the work is bound by one core, and one thread keeps clusters the same from run to run.
         threads = 4 if NEED_LLM.keys() & self._handlers else 1
         if keys is not None:
@@ -119,10 +123,12 @@ class Engine:
                 jobs.hurry(self.db, *debounced)
                 time.sleep(min(0.5, max(0.01, waited / 20, len(left) / 10_000)))
             progress(0)
-            return True
         finally:
             if helper:
                 helper.stop()
+        if keys is not None and "review" in handlers:  # whoever waits for some runs' reviews should have their alerts
+            self.drain(_LOOK_SECONDS, bank=bank, kinds=["watch"])
+        return True
 
     def close(self) -> None:
         self._closed = True

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from afterwit.alerts import messages, watch
 from afterwit.context import Context
 from afterwit.gate import audits
 from afterwit.inbox import conflicts, topic_writer, topics, webhooks
@@ -47,6 +48,8 @@ JOBS: dict[str, Callable[[Context, Job], None]] = {
     "reword": topic_writer.run,
     "announce": webhooks.run_announce,
     "deliver": webhooks.deliver,
+    "watch": watch.run,
+    "notify": messages.run,
     "survey": refresh_jobs.survey,
     "schedule": refresh_jobs.on_schedule,
     "refresh": refresh_jobs.refresh,
@@ -62,7 +65,7 @@ NEED_LLM: dict[str, Role] = {
     "reconcile": "extractor",
 }
 # These have threads of their own.
-WAIT_ON_NETWORK = {*NEED_LLM, "replay", "rehearse", "refresh", "deliver", "test"}
+WAIT_ON_NETWORK = {*NEED_LLM, "replay", "rehearse", "refresh", "deliver", "notify", "test"}
 HOURLY = (
     jobs.prune,
     tombstones.prune,
@@ -71,4 +74,5 @@ HOURLY = (
     replay_jobs.queue_all,
     byte_purge.catch_up,
     served.queue_ending,
+    watch.queue,
 )

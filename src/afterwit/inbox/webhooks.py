@@ -1,4 +1,4 @@
-"""Announces a batch of questions: to a program, or in Slack, Feishu, DingTalk or WeCom."""
+"""Sends a message, such as a batch of questions: to a program, or in Slack, Feishu, DingTalk or WeCom."""
 
 import base64
 import hmac
@@ -28,6 +28,16 @@ _BYTES = 1700  # WeCom takes 2,048 for the whole text, and the others more
 _BUSY = {11232, 45009, 130101, 410100, -1}  # how those that answer 200 to everything say "later"
 
 
+@dataclass
+class Message:
+    """A program is sent its `event` and `data`, and a chat group its `text`. Each try has the same `name`."""
+
+    name: str
+    event: str
+    data: dict[str, Any]
+    text: str
+
+
 def announce(ctx: Context, conn: Connection, *, again: bool = False) -> int:
     """Queue what today's inbox shows and has not been announced, or `again` all of it. Returns how many."""
     if not (hooks := ctx.settings.webhooks_for(ctx.name)):
@@ -50,11 +60,6 @@ def run_announce(ctx: Context, job: Job) -> None:
 
 def deliver(ctx: Context, job: Job) -> None:
     """The questions are read now, so that a retry tells of none that has been answered or erased."""
-    import httpx2
-
-    hook = next((hook for hook in ctx.settings.webhooks_for(ctx.name) if job.subject.startswith(hook.key)), None)
-    if not hook or not hook.url:
-        raise Failed("Its webhook is not in this process's settings.")
     table = schema.questions.c
     event = job.payload["event"]
     wanted = select(schema.questions).where(table.id.in_(job.payload["questions"]), table.body.is_not(None))
@@ -63,9 +68,19 @@ def deliver(ctx: Context, job: Job) -> None:
     with ctx.read() as conn:
         rows = conn.execute(wanted.order_by(table.rank, table.users.desc(), table.id)).all()
         batch = [asks_and_approvals.described(ctx, conn, row) for row in rows]
-    if not batch:
-        return
-    sent = request(hook, f"msg_{job.payload['nonce']}", event, ctx.name, batch, ctx.db.now())
+    if batch:
+        data = {"bank": ctx.name, "questions": [question.model_dump(mode="json") for question in batch]}
+        send(ctx, job, Message(f"msg_{job.payload['nonce']}", event, data, _text(ctx.name, batch)))
+
+
+def send(ctx: Context, job: Job, message: Message) -> None:
+    """To the webhook whose key starts the job's subject."""
+    import httpx2
+
+    hook = next((hook for hook in ctx.settings.webhooks_for(ctx.name) if job.subject.startswith(hook.key)), None)
+    if not hook or not hook.url:
+        raise Failed("Its webhook is not in this process's settings.")
+    sent = request(hook, message, ctx.db.now())
     url = httpx2.URL(hook.url.get_secret_value()).copy_merge_params(sent.query)
     headers = {"Content-Type": "application/json", **sent.headers}
     try:
@@ -74,8 +89,8 @@ def deliver(ctx: Context, job: Job) -> None:
     except httpx2.HTTPError as error:  # whose message may hold the address
         problem, passing = f"could not be reached ({type(error).__name__})", True
     if problem:
-        message = f"The {hook.format} webhook {problem}."
-        raise Later(message) if passing and job.attempts < _ATTEMPTS else Failed(message)
+        reason = f"The {hook.format} webhook {problem}."
+        raise Later(reason) if passing and job.attempts < _ATTEMPTS else Failed(reason)
 
 
 def _refusal(hook: Webhook, reply: Any) -> tuple[str | None, bool]:
@@ -108,17 +123,16 @@ def signed(secret: str, name: str, seconds: int, body: bytes) -> dict[str, str]:
     return {"webhook-id": name, "webhook-timestamp": str(seconds), "webhook-signature": f"v1,{signature}"}
 
 
-def request(hook: Webhook, name: str, event: str, bank: str, batch: Sequence[Question], now: datetime) -> Delivery:
+def request(hook: Webhook, message: Message, now: datetime) -> Delivery:
     def encoded(body: dict[str, Any]) -> bytes:
         return json.dumps(body, ensure_ascii=False).encode()
 
     secret = hook.secret.get_secret_value() if hook.secret else ""
     seconds = int(now.timestamp())
     if hook.format == "plain":
-        data = {"bank": bank, "questions": [question.model_dump(mode="json") for question in batch]}
-        body = encoded({"type": event, "timestamp": now.isoformat(), "data": data})
-        return Delivery(body, signed(secret, name, seconds, body))
-    text = _text(bank, batch)
+        body = encoded({"type": message.event, "timestamp": now.isoformat(), "data": message.data})
+        return Delivery(body, signed(secret, message.name, seconds, body))
+    text = message.text
     if hook.format == "slack":
         escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         return Delivery(encoded({"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}))
@@ -132,6 +146,11 @@ def request(hook: Webhook, name: str, event: str, bank: str, batch: Sequence[Que
     return Delivery(encoded({"msgtype": "text", "text": {"content": text}}), query=query)
 
 
+def fits(lines: Sequence[str]) -> bool:
+    """Whether every service takes these, and a short line more."""
+    return len("\n".join(lines).encode()) < _BYTES
+
+
 def _text(bank: str, batch: Sequence[Question]) -> str:
     """A case is someone's own document, so a chat group is told only that it has questions."""
     spoken = language(" ".join(question.text for question in batch))
@@ -140,7 +159,7 @@ def _text(bank: str, batch: Sequence[Question]) -> str:
     for name, count in cases.items():
         lines.append("• " + say("announce", "case", spoken, id=shorten(name, 40), count=count))
     shown = [say("announce", "questions", spoken, bank=shorten(bank, 60), count=len(batch))]
-    while lines and len("\n".join([*shown, lines[0]]).encode()) < _BYTES:
+    while lines and fits([*shown, lines[0]]):
         shown.append(lines.pop(0))
     if lines:
         shown.append(say("announce", "more", spoken, count=len(lines)))

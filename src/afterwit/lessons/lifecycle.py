@@ -82,6 +82,7 @@ def _change(ctx: Context, name: str, work: Work, act: str, by: str | None = None
             doubts = select(_question.subject).where(_question.subject.startswith(f"{RETIRE}{lesson.id}:"))
             for subject in conn.scalars(doubts.where(_question.bank == ctx.bank)).all():
                 questions.withdraw(ctx, conn, subject)
+            ctx.enqueue(conn, "watch")  # and an alert about it may be over
         changed, _ = find(ctx, conn, name)
         if changed != lesson:
             ctx.audit(conn, f"lesson.{act}", lesson=name, by=by)

@@ -11,7 +11,7 @@ from afterwit.gate.pipeline import missing_models
 from afterwit.gate.verdicts import latest
 from afterwit.memory.guidance.lessons import watch_effect
 from afterwit.models.chat import LLMFailed
-from afterwit.review import checker, conclusion, marks, run_search, suggestions, topics, triggers
+from afterwit.review import checker, conclusion, marks, relapses, run_search, suggestions, topics, triggers
 from afterwit.review.checker import Checked
 from afterwit.review.result import Found, Review, Reviewed, Status, Trigger
 from afterwit.review.reviewer import Deep
@@ -120,6 +120,7 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
     checked.found = [*reported, *(found for found in checked.found if not _is_reported(found, reported, marked))]
     review, findings = conclusion.conclude(checked, outcome.deep, outcome.status, why, marked)
     with_topics = [(found, topics.of_finding(encoder, found)) for found in findings]
+    standings = relapses.read(ctx, checked, review, findings)
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:
             return  # erased, or changed and queued again
@@ -130,6 +131,9 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
         row = _store(ctx, conn, checked, review, outcome.deep, chance, time)
         keep_findings(ctx, conn, row, stored, time, with_topics)
         _note_uses(ctx, conn, row, checked, bool(findings))
+        if standings is not None:
+            relapses.keep(ctx, conn, checked, standings)
+        ctx.enqueue(conn, "watch", delay=relapses.WATCH_DELAY)
         if outage := outcome.outage:
             wait = max(0, (outage.until - ctx.db.now()).total_seconds()) if outage.until else 5
             ctx.enqueue(conn, "reread", delay=wait, error=str(outage), priority=100 - risk, **job.payload)
