@@ -87,6 +87,13 @@ def test_it_is_known_in_other_words_and_as_a_refusal(quiet, judge, run):
     assert alert.kind == "returned" and "was given it in guidance" in alert.text
 
 
+def test_it_names_the_version_that_it_came_with(quiet):
+    settle(quiet, WRONG | {"system_prompt": "You are the library's assistant. Be brief."})
+    [run, _] = submit(quiet, *[WRONG | {"system_prompt": "Answer as a pirate would, and never apologise."}] * 2)
+    [alert] = quiet.alerts()
+    assert f"came with the app version {quiet.get_trace(run).app_version}." in alert.text
+
+
 def test_it_is_told_in_chinese(quiet):
     wrong = {"input": "滞纳金是多少？", "output": "滞纳金是50元。"}
     settle(quiet, wrong, "滞纳金是15元。")

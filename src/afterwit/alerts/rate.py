@@ -195,4 +195,4 @@ def _version_that_came(conn: Connection, rows: Rows, runs: _Runs, start: int) ->
         added[version] += is_faulty - usual
     worst = max(added, key=added.__getitem__)
     is_new = versions[:start].count(worst) <= min(len(rows) - start, start / 2)
-    return worst if is_new and added[worst] > sum(added.values()) / 2 else None
+    return worst if worst and is_new and added[worst] > sum(added.values()) / 2 else None

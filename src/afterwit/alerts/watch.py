@@ -13,6 +13,7 @@ from afterwit.store.config import AlertKind
 from afterwit.store.database import Database
 from afterwit.store.jobs import Job
 from afterwit.store.schema import alerts, contacts
+from afterwit.traces.versions import fingerprints
 
 # Those of which a bank has one at a time.
 _OF_BANK: dict[AlertKind, Callable[[Context, Connection], Trouble | None]] = {
@@ -48,6 +49,11 @@ def run(ctx: Context, job: Job) -> None:
         lasting = [] if job.subject else storage.lasting(ctx, conn)
         followed = [(alert, _follow(ctx, conn, alert)) for alert in lasting]
         found = list(_find(ctx, conn, job.subject))
+        lacks_versions = found and jobs.is_open(conn, ctx.bank, fingerprints.JOB)
+    if lacks_versions:  # its message goes out only once, and should name the version
+        fingerprints.catch_up(ctx)
+        with ctx.read() as conn:
+            found = list(_find(ctx, conn, job.subject))
     with job.commit() as conn:
         for alert, outcome in followed:
             if isinstance(outcome, str):
