@@ -66,7 +66,7 @@ def _settle(bank: Bank, topics: list[Topic]) -> None:
             about[bank.submit({"input": wording, "output": said, "rating": "dislike"})] = topic
     bank._drain()
     for question in bank.inbox(everything=True):
-        if question.quotes:
+        if question.quotes and question.options[-1].lesson == "knowledge":
             topic = about[question.quotes[0].trace_id]
             topic["lessons"].append(bank.answer(question.id, topic["fact"]).lesson_id)
     bank._drain()
@@ -122,8 +122,7 @@ class _Traffic:
         self.ctx = bank._context()
         self.hour = _START
         self.runs = self.faulty = 0
-        with self.ctx.read() as conn:
-            self._number = 1000 + conn.execute(select(func.max(findings.c.id))).scalar_one() * 100
+        self._number = 10**6  # of the next copy's rows, beyond those of the real reviews
 
     def usual(self, topic: Topic) -> Rows:
         slips = topic["role"] == "documented" and self.chance.random() < _SLIPS
@@ -161,6 +160,7 @@ class _Traffic:
                     conn.execute(insert(table), copied)
             if runs:
                 self.ctx.heard("traces", conn)
+            if copies[findings]:  # a look after sound runs alone could raise nothing
                 self.ctx.enqueue(conn, "watch")
             terms = {row["term"] for row in copies[trace_terms] if not row["term"].startswith("~holds")}
             for term in sorted(terms):

@@ -235,7 +235,7 @@ def plant(bank, scores, times=None, **columns):
     """Reviewed runs with these scores, as if they had just come in. None is the score of an unchecked one."""
     ctx, now = bank._context(), clock.now()
     times = times or [now + timedelta(microseconds=place) for place in range(len(scores))]
-    run = {"bank": ctx.bank, "body": {}, "given": [], "guided": False, "submitted": True, "version": 1} | columns
+    run = {"bank": ctx.bank, "body": OTHER, "given": [], "guided": False, "submitted": True, "version": 1} | columns
     review = {"bank": ctx.bank, "version": 1, "status": "local", "result": {}, "created_at": now}
     with ctx.write() as conn:
         last = conn.scalar(select(schema.traces.c.id).order_by(schema.traces.c.id.desc()).limit(1)) or 0

@@ -1,5 +1,6 @@
 """The app has gone silent, at hours in which it is usually busy."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from statistics import median_low
@@ -19,8 +20,10 @@ SHORTEST = timedelta(hours=1)
 LONGEST = timedelta(days=14)  # after which an app has been given up, and is no news
 _SHORTEST_AGAIN = timedelta(hours=6)  # within a day of the last silence, so that a trickle is not told of each hour
 _MISSED_VISITS = 20
-_VISIT_SECONDS = 600  # one person's runs within these are one visit
-_COUNTED = 200  # runs of a stretch
+_PLENTY = 60
+_SLOT = timedelta(minutes=30)  # one person's runs within it are one visit
+_MOST_IN_SLOT = 10  # visits, since one burst is no rhythm
+_AT_ONCE = 200  # runs
 _LIVE = timedelta(minutes=30)  # from a run's time to its arrival
 _DAY = timedelta(days=1)
 _WEEK = timedelta(days=7)
@@ -83,8 +86,13 @@ def _usual_visits(ctx: Context, conn: Connection, start: datetime, end: datetime
 
 
 def _visits(ctx: Context, conn: Connection, start: datetime, end: datetime) -> int:
-    """Of the runs that arrived as they happened."""
+    """Of the runs that arrived as they happened. It stops counting once they are plenty."""
     columns = select(traces.c.id, traces.c.user, traces.c.conversation, traces.c.time, traces.c.created_at)
-    within = columns.where(traces.c.bank == ctx.bank, traces.c.time > start, traces.c.time < end)
-    live = (run for run in conn.execute(within.limit(_COUNTED)) if abs(run.created_at - run.time) < _LIVE)
-    return len({(run.user or run.conversation or run.id, run.time.timestamp() // _VISIT_SECONDS) for run in live})
+    in_order = columns.where(traces.c.bank == ctx.bank, traces.c.time < end).order_by(traces.c.time).limit(_AT_ONCE)
+    visits = 0
+    while visits < _PLENTY and (runs := conn.execute(in_order.where(traces.c.time >= start)).all()):
+        live = [run for run in runs if abs(run.created_at - run.time) < _LIVE]
+        people = {((run.time - start) // _SLOT, run.user or run.conversation or run.id) for run in live}
+        visits += sum(min(count, _MOST_IN_SLOT) for count in Counter(slot for slot, _ in people).values())
+        start += _SLOT * ((runs[-1].time - start) // _SLOT + 1)
+    return visits

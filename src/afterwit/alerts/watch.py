@@ -40,7 +40,7 @@ def queue(db: Database, bank: int | None = None) -> None:
         due = {*conn.scalars(quiet), *conn.scalars(select(alerts.c.bank).where(alerts.c.closed_at.is_(None)))}
     for row in sorted(due if bank is None else due & {bank}):
         with db.write(row) as conn:
-            jobs.enqueue(db, conn, row, "watch")
+            jobs.enqueue(db, conn, row, "watch", only="silent")
 
 
 def run(ctx: Context, job: Job) -> None:
@@ -48,12 +48,12 @@ def run(ctx: Context, job: Job) -> None:
     with ctx.read() as conn:
         lasting = [] if job.subject else storage.lasting(ctx, conn)
         followed = [(alert, _follow(ctx, conn, alert)) for alert in lasting]
-        found = list(_find(ctx, conn, job.subject))
+        found = list(_find(ctx, conn, job))
         lacks_versions = found and jobs.is_open(conn, ctx.bank, fingerprints.JOB)
     if lacks_versions:  # its message goes out only once, and should name the version
         fingerprints.catch_up(ctx)
         with ctx.read() as conn:
-            found = list(_find(ctx, conn, job.subject))
+            found = list(_find(ctx, conn, job))
     with job.commit() as conn:
         for alert, outcome in followed:
             if isinstance(outcome, str):
@@ -68,16 +68,16 @@ def _follow(ctx: Context, conn: Connection, alert: Raised) -> Trouble | Ending:
     return "dismissed" if alert.kind in ctx.config.alerts_off else _FOLLOW[alert.kind](ctx, conn, alert)
 
 
-def _find(ctx: Context, conn: Connection, settled: str) -> Iterator[tuple[AlertKind, str, Trouble]]:
-    off = ctx.config.alerts_off
-    if settled:
-        if "returned" not in off and (trouble := returned.find(ctx, conn, settled)):
+def _find(ctx: Context, conn: Connection, job: Job) -> Iterator[tuple[AlertKind, str, Trouble]]:
+    wanted = {kind for kind in _FOLLOW if job.payload.get("only", kind) == kind and kind not in ctx.config.alerts_off}
+    if settled := job.subject:
+        if "returned" in wanted and (trouble := returned.find(ctx, conn, settled)):
             yield "returned", settled, trouble
         return
-    if "new_fault" not in off:
+    if "new_fault" in wanted:
         yield from (("new_fault", cluster, trouble) for cluster, trouble in new_fault.find(ctx, conn))
     for kind, find in _OF_BANK.items():
-        if kind not in off and (trouble := find(ctx, conn)):
+        if kind in wanted and (trouble := find(ctx, conn)):
             yield kind, "", trouble
 
 

@@ -42,6 +42,7 @@ _LATEST = 200  # runs on one topic
 _KNOWN_QUESTIONS = 40
 # Cosines with a settled fault's question and answer.
 _MAY_BE_ON_TOPIC = 0.25
+_NEAR_TOPIC = 0.4
 _ON_TOPIC = 0.5
 _SURELY_ON_TOPIC = 0.7
 _QUESTION_ON_TOPIC = 0.6  # with a share of its words too
@@ -116,10 +117,10 @@ class _Answer:
         if self._refuses:
             is_gap = fault.right and not self._gives(fault.right) and self._is_asked_about(fault, cosine)
             return "repeats" if is_gap else None
+        if cosine >= _NEAR_TOPIC and any(self._repeats(fault, wrong, cosine) for wrong in fault.wrong):
+            return "repeats"
         if cosine < _ON_TOPIC:
             return None
-        if any(self._repeats(fault, wrong) for wrong in fault.wrong):
-            return "repeats"
         if fault.right and self._gives(fault.right):
             return "holds"
         if against := [one for one in self._misstated if self._is_against(fault, one)]:
@@ -149,18 +150,22 @@ class _Answer:
             return all_agree(wanted, self._figures)
         return len(words(right)) > 1 and squash(right) in squash(self.said)
 
-    def _repeats(self, fault: Settled, wrong: str) -> bool:
+    def _repeats(self, fault: Settled, wrong: str, cosine: float) -> bool:
         if not self._misstated and not self._may_have_gone_unseen(fault):
             return False
         right_figures, wrong_figures = figures(fault.right), figures(wrong)
         harmless = [*right_figures, *figures(self.asked), *figures(fault.asked)]
         old = [figure for figure in wrong_figures if not all_agree([figure], harmless)]
         mended = [figure for figure in right_figures if not all_agree([figure], wrong_figures)]
-        if self._has_any(mended) or (old and not self._has_any(old)):
+        if mended and self._gives(fault.right):
             return False
-        if old and self._misstated:
-            return True
-        return self._doubt(wrong) < _SAID and (bool(mended) or self._lacks(fault.right))
+        has_old_figure = self._has_any(old) and not self._has_any(mended)
+        if not has_old_figure:
+            return cosine >= _ON_TOPIC and self._doubt(wrong) < _SAID and self._lacks(fault.right)
+        # Another topic may have the same figure, so the further it is from this one, the more the judge must agree.
+        if cosine < _ON_TOPIC:
+            return self._doubt(wrong) < _SAID
+        return bool(self._misstated) or self._doubt(wrong) < _NOT_SAID
 
     def _may_have_gone_unseen(self, fault: Settled) -> bool:
         """A user's own records may differ from any fact, and a document may have changed since a mark."""
@@ -169,7 +174,8 @@ class _Answer:
         return bool(fault.lesson) or not self.checked.had_references
 
     def _lacks(self, right: str) -> bool:
-        return not right or bool(figures(right) and not self._gives(right)) or self._doubt(right) >= _NOT_SAID
+        """By the judge, since a figure may be in words that we cannot read."""
+        return not right or self._doubt(right) >= _NOT_SAID
 
     def _doubt(self, claim: str) -> float:
         """That the answer makes this claim."""
@@ -180,7 +186,8 @@ class _Answer:
             return 0 if len(words(claim)) > 1 and squash(claim) in squash(self.said) else 1
         premise = Evidence()
         premise.add(Reference(self.said, "context"))
-        return assess(claim, self.asked, premise, judge).risk
+        assessed = assess(claim, self.asked, premise, judge)
+        return assessed.risk if assessed.stated else 1  # nothing speaks against words that state nothing
 
     def _is_against(self, fault: Settled, found: Found) -> bool:
         evidence = squash(found.finding.evidence or "")
