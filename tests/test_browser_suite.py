@@ -80,18 +80,48 @@ def serious_faults(page):
     return [(fault["id"], fault["nodes"][0]["html"]) for fault in found if fault["impact"] in ("serious", "critical")]
 
 
+def bring_back_a_settled_fault(bank):
+    """Returns the id of the latest run that has it."""
+    wrong = {"input": "What is the late fee?", "output": "The late fee is $50."}
+    bank.submit(wrong | {"id": "first", "rating": "dislike"})
+    drain(bank)
+    [question] = [question for question in bank.inbox() if "late fee" in question.text]
+    bank.answer(question.id, "The late fee is $15.")
+    runs = [bank.submit(wrong) for _ in range(7)]
+    drain(bank)
+    return runs[-1]
+
+
+def test_an_alert_stands_on_the_overview_until_it_is_dismissed(serve, visit):
+    http = serve(workers=0)
+    latest = bring_back_a_settled_fault(http.wit.bank())
+    page = visit(http)
+    alert = page.get_by_role("article", name="A settled fault is back")
+    expect(alert).to_contain_text("is not using it")
+    alert.get_by_role("link", name="Run 1").click()
+    expect(page.get_by_role("main")).to_contain_text(latest)
+    follow(page, "Overview")
+    follow(page, "Its lesson")
+    follow(page, "Its test")
+    expect(page.get_by_role("main")).to_contain_text("The late fee is $15.")
+    follow(page, "Overview")
+    press(page, "Dismiss")
+    expect(alert).to_have_count(0)
+    follow(page, "Alerts")
+    expect(alert).to_contain_text("Dismissed")
+
+
 def test_every_page_fits_and_has_no_serious_fault_of_access(serve, visit, bot):
     if not AXE:
         pytest.skip("axe-core was not run: set AFTERWIT_TEST_AXE to what scripts/browser prints")
     http = serve()
     demo.fill(bank := http.wit.bank("full"))
-    bank.answer(bank.inbox()[0].id, "19:30")
-    drain(bank)
+    bring_back_a_settled_fault(bank)
     http.wit.bank("empty").stats()
     lists = ["tests?", "test-runs?", "test-files?", "versions?", "alerts?"]
-    paths = [*lists, f"test?id={bank.tests(source='lesson')[-1].id}", "test-run?id=v3"]
+    paths = [*lists, f"test?id={bank.tests(source='lesson')[-1].id}", "test-run?id=v3", "?"]
     if SHOTS:
-        paths += ["new-test?", "test-answers?", "test-run?id=v2", "settings?section=alerts", "?", "traces?"]
+        paths += ["new-test?", "test-answers?", "test-run?id=v2", "settings?section=alerts", "traces?"]
         paths += [f"{path}&bank=empty" for path in lists]
 
     for look, options in LOOKS.items():
