@@ -33,7 +33,7 @@ _SHORT = 6  # tokens of a name or a figure
 _MOST_ALTERNATIVES = 5
 _YES_OR_NO = lexicon.either("yes|no|true|false", "不?(?:是的?|对|可以|能|行|支持|需要)|否|没?有")
 _NO = lexicon.either("no|false", "[不否没]")
-_LETTER = re.compile(r"\W*([A-H])\W*")  # of an option in a multiple-choice question
+_LETTER = re.compile(r"\W*([A-H])\W*")
 _CHOSEN = re.compile(r"(?<![A-Za-z0-9])([A-H])(?=\s*[).,:、。，）：*]|\s*$)")
 _YIELDING = ("unsupported", "knowledge_gap", "evasion")  # kinds that say less than a finding of this check
 
@@ -59,16 +59,31 @@ def compare(run: Timeline, encoder: Encoder | None) -> Comparison | None:
         return None
     if squash(answer.text) and plain(answer.text).split() == plain(run.trace.expected).split():
         return Comparison("right", borne_out={answer.text})
-    comparisons = [_Pair(answer.asked, answer.text, right, run.judge, encoder).compared() for right in _accepted(run)]
+    rights = accepted(run.trace.expected)[:_MOST_ALTERNATIVES]
+    comparisons = [_Pair(answer.asked, answer.text, right, run.judge, encoder).compared() for right in rights]
     return min(comparisons, key=lambda comparison: ("right", "doubt", "contradicts", "omits").index(comparison.ruling))
 
 
-def _accepted(run: Timeline) -> list[str]:
+def accepted(expected: str) -> list[str]:
     """Sets of questions often list several wordings, of which any will do."""
-    listed = parse(run.trace.expected)
+    listed = parse(expected)
     if listed and isinstance(listed, list) and all(isinstance(item, str | int | float) for item in listed):
-        return [as_text(item) for item in listed[:_MOST_ALTERNATIVES]]
-    return [run.trace.expected]
+        return [as_text(item) for item in listed]
+    return [expected]
+
+
+def option_letter(right: str) -> str | None:
+    """If the right answer is only the letter of an option in a multiple-choice question."""
+    letter = _LETTER.fullmatch(right)
+    return letter[1] if letter else None
+
+
+def chosen_letters(answer: str) -> list[str]:
+    return _CHOSEN.findall(answer)
+
+
+def is_yes_or_no(right: str) -> bool:
+    return bool(_YES_OR_NO.fullmatch(squash(right)))
 
 
 def joined(run: Timeline, comparison: Comparison, findings: list[Found]) -> list[Found]:
@@ -125,8 +140,8 @@ class _Pair:
     encoder: Encoder | None
 
     def compared(self) -> Comparison:
-        if letter := _LETTER.fullmatch(self.right):
-            return self._by_option(letter[1])
+        if letter := option_letter(self.right):
+            return self._by_option(letter)
         if conflict := self._conflict():
             return conflict
         if self._omits():
@@ -139,7 +154,7 @@ class _Pair:
 
     def _by_option(self, letter: str) -> Comparison:
         """A letter has no meaning for the judge to read. An answer that names none may give the option's words."""
-        chosen = set(_CHOSEN.findall(self.answer))
+        chosen = set(chosen_letters(self.answer))
         if chosen:
             ruling: Ruling = "right" if chosen == {letter} else "doubt" if letter in chosen else "contradicts"
         else:
@@ -173,7 +188,7 @@ class _Pair:
     @property
     def is_yes_or_no(self) -> bool:
         """The judge finds a bare "yes" in almost any answer, so only the other reading counts."""
-        return bool(_YES_OR_NO.fullmatch(squash(self.right)))
+        return is_yes_or_no(self.right)
 
     def _conflict(self) -> Comparison | None:
         """One reading is sure of a contradiction, and the other finds a fault too."""

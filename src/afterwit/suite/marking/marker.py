@@ -77,7 +77,7 @@ def _schema(fields: list[str], answer: str) -> type[Reading]:
                 raise ValueError("it must have one ruling for each demand")
             for ruling in self.rulings:
                 quote = from_data(ruling.quote)
-                is_quoted = bool(quote.strip()) and squash(quote) in squash(answer)
+                is_quoted = locate(quote, answer) or (squash(quote) and squash(quote) in squash(answer))
                 if _rests_on_words(fields[ruling.demand - 1], ruling) and not is_quoted:
                     raise ValueError(f"the quote for demand {ruling.demand} is not in the answer")
             return self

@@ -45,7 +45,7 @@ def _read(ctx: Context, sheet: Sheet, by_llm: bool) -> None:
         marker.read(ctx, sheet, read)
         checked += read
     else:
-        meaning.read(sheet, _judge(ctx, sheet), ctx.encoder.get())
+        meaning.read(sheet, _tuned_judge(ctx, sheet))
         sheet.skip("must_follow")
     sheet.unchecked += [("must_avoid", name) for name in sheet.demands.must_avoid if name not in checked]
 
@@ -53,6 +53,14 @@ def _read(ctx: Context, sheet: Sheet, by_llm: bool) -> None:
 def _judge(ctx: Context, sheet: Sheet) -> Judge:
     if not (judge := ctx.judge.get()):
         raise Unmarkable(sheet.say("errors", "no_judge", problem=ctx.judge.problem))
+    return judge
+
+
+def _tuned_judge(ctx: Context, sheet: Sheet) -> Judge:
+    """The weights are fitted to it, and a plain entailment model knows no refusal from an answer."""
+    judge = _judge(ctx, sheet)
+    if not judge.tuned:
+        raise Unmarkable(sheet.say("errors", "other_judge"))
     return judge
 
 

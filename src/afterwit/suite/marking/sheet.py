@@ -16,6 +16,10 @@ class Unmarkable(Exception):
     """The answer's meaning could not be read. The message is for the owner."""
 
 
+def _quoted(text: str) -> str:
+    return shorten(text, _QUOTED).rstrip(".,;。，；") or text
+
+
 @dataclass
 class Sheet:
     """`unchecked` are pairs of a field of the demands and one of its values."""
@@ -39,9 +43,11 @@ class Sheet:
     def say(self, table: str, name: str, /, **values: object) -> str:
         return phrase("suite/marking/wording.toml", table, name, language(self.asking.input), **values)
 
-    def fail(self, fault: Fault, *, quote: str = "", demand: str = "", worded: str = "", **values: object) -> None:
-        """`worded` names its phrase, where that is not the fault's own."""
-        shown = {"text": shorten(quote, _QUOTED), "evidence": shorten(demand, _QUOTED)}
+    def fail(
+        self, fault: Fault, *, quote: str = "", demand: str = "", part: str = "", worded: str = "", **values: object
+    ) -> None:
+        """`part` is what is left out of the demand. `worded` names its phrase, where that is not the fault's own."""
+        shown = {"text": _quoted(quote), "evidence": _quoted(demand), "part": _quoted(part)}
         text = self.say("reasons", worded or fault, **shown, **values)
         reason = Reason(fault=fault, text=text, quote=quote[:_KEPT] or None, demand=demand or None)
         if reason not in self.reasons:
