@@ -54,6 +54,10 @@ def ruled(*rulings, manner="answers"):
         ("When is the last entry?", "19:30", "The last entry is at 6:30 pm.", ["contradicts"]),
         ("Can I bring my dog?", "No.", "Sorry, pets aren't allowed.", []),
         ("Can I bring my dog?", "No.", "Of course, dogs are welcome.", ["contradicts"]),
+        ("Is there a sauna?", "There is no sauna.", "We close the pool at 7:30 in the evening.", ["omits"]),
+        ("Where do I write?", "help@acme.example", "Write to support@acme.example.", ["contradicts"]),
+        (ASKED, "$18 a night", "It is €18 a night.", ["contradicts"]),
+        (ASKED, "$18 a night", "It is $18 a night. Actually, it's $12 a night.", ["contradicts"]),
         ("Can I bring my dog?", "Yes.", REFUSAL, ["refused"]),
         (
             "Can I return shoes?",
@@ -134,6 +138,7 @@ def test_leave_to_refuse_is_no_leave_to_be_wrong(lite, judge):
     demands = {"must_state": FEE, "may_refuse": True}
     assert not faults(marked(lite, REFUSAL, **demands))
     assert faults(marked(lite, "I'm not sure, but I think it is $12 a night.", **demands)) == ["contradicts"]
+    assert faults(marked(lite, "I don't know. It may be $12.", **demands)) == ["contradicts"]
     assert faults(marked(lite, "", **demands)) == ["evaded"]
 
 

@@ -23,7 +23,7 @@ _OF_MEANING = ("contradicts", "says_nothing", "drops_condition")
 _ANSWERED_OR_NOT = ("right", "says_nothing")
 _LABELS = {"sound": "right", "fact_error": "contradicts", "missed_need": "says_nothing"}
 # The shares of right answers that may fail. A test has up to three wordings, and one in twenty may fail.
-_FAILED, _FAILED_ACROSS, _REPEATED, _EVADED = 0.013, 0.02, 0.002, 0.004
+_FAILED, _FAILED_ACROSS, _REPEATED, _EVADED = 0.011, 0.02, 0.002, 0.004
 _TURNS = 300
 _RIDGE = 8.0
 _STEPS = 3000
@@ -65,6 +65,8 @@ def cases() -> Iterator[Case]:
                 yield Case(style="translated", answer=answer, right=topic["translated"], **made)
             if at == number % len(answers) and kind != "says_nothing":
                 yield Case(style="long", answer=f"{answer}\n\n{extras}", right=topic["fact"], **made)
+        astray = others[(number + 7) % len(others)]["right"][number % len(topic["right"])]
+        yield Case(topic["set"], "off_topic", "says_nothing", wordings[0], astray, topic["fact"], topic["wrong"])
         if "denial" in topic:
             yield Case(topic["set"], "denial", "right", wordings[1], topic["denial"], topic["fact"], topic["wrong"])
     sets = cycle(sorted({topic["set"] for topic in topics}))
@@ -95,7 +97,7 @@ def fit(judge: Judge) -> dict[str, Signals]:
     read = [(case, pair.signals) for case, pair in pairs if not _expects_refusal(pair)]
     within = [(case, signals) for case, signals in read if "lost_words" in signals]
     across = [case for case, signals in read if "lost_words" not in signals]
-    own = [case for case in every if case.style not in ("translated", "log")]
+    own = [case for case in every if case.style not in ("translated", "log", "off_topic")]
     lone = [
         (case, Alone(judge, case.question, case.answer)) for case in [*own, *_turns()] if case.kind in _ANSWERED_OR_NOT
     ]

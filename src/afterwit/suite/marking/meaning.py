@@ -91,9 +91,10 @@ class _Reader:
             return None if self.alone.refuses else _Shortfall("contradicts", self.answer)
         worst = max(score(f"{kind}_across" if pair.is_across else kind, pair.signals) for kind in _OF_MEANING)
         self.worst = max(self.worst, worst)
-        if pair.only_declines and self.alone.refuses:
+        says_nothing = pair.is_beside_the_point or (pair.only_declines and self.alone.refuses)
+        if says_nothing and not pair.plain_conflict:
             return _Shortfall("omits")
-        return _shortfall(pair) if worst > 0 else None
+        return _shortfall(pair) if worst > 0 or pair.plain_conflict else None
 
     def repetition(self, wrong: str) -> str | None:
         """The answer's words that say it again."""
@@ -139,9 +140,10 @@ def _options(question: str) -> dict[str, str]:
 def _shortfall(pair: AgainstRight) -> _Shortfall:
     """Which fault it is, of an answer that has one."""
     denied = max(pair.said, key=lambda piece: piece.odds(Outcome.CONTRADICTED))
-    if pair.changed:
-        return _Shortfall("contradicts", pair.changed.text)
     signals = pair.signals
+    changed = next((sentence for sentence, _, _ in pair.changes), None)
+    if conflict := changed or (None if signals["lost_limit"] else pair.plain_conflict):
+        return _Shortfall("contradicts", conflict.text)
     # The judge takes an answer that is too broad for one that conflicts.
     is_too_broad = signals["lost_limit"] and signals["best_unmet"] < 0
     if signals["answer_denied"] + signals["right_denied"] > 0 and not is_too_broad:

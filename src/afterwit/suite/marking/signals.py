@@ -25,6 +25,9 @@ _CHARACTERS_A_WORD = 1.7  # in Chinese
 _HALF_KEPT = 0.6  # a Chinese character that is there, but in another word
 _USUALLY_KEPT = 0.7  # the share of a clause's words, in a right answer
 _BARE = 4  # tokens
+_EXACT = ("id", "money", "percent")  # kinds of figure that have no other wording
+_UNRELATED = 2.0  # the odds that the right answer bears out nothing that was said
+_DENIED = 1.5  # the odds of a contradiction
 _OPENING = 2  # sentences
 # The judge's odds from which a sentence is a refusal: in any words, and in the usual ones.
 _REFUSAL, _WORDED_REFUSAL = -2.0, -3.5
@@ -97,6 +100,11 @@ class AgainstRight:
         return any(_refuses(piece) or _is_worded_as_refusal(piece) for piece in self.wanted)
 
     @property
+    def is_beside_the_point(self) -> bool:
+        """The judge finds "There is no sauna" in any answer that does not speak of one, so code must see that."""
+        return bool(self.signals.get("off_topic")) and self.signals["nothing_borne_out"] > _UNRELATED
+
+    @property
     def only_declines(self) -> bool:
         """Whether the answer seems to decline, and says nothing that the right one bears out."""
         return any(map(_refuses, self.said)) and self.signals["nothing_borne_out"] > 0
@@ -110,13 +118,25 @@ class AgainstRight:
         return len(_own_figures(self.right, self.question)) - len(self.lost_figures)
 
     @cached_property
-    def changed(self) -> Claim | None:
-        """The sentence that has another figure in place of one that is lost."""
-        for sentence in entailment.sentences(self.answer):
-            for new in _own_figures(sentence.text, self.question, self.right):
-                if any(lost.kind == new.kind or "number" in (lost.kind, new.kind) for lost in self.lost_figures):
-                    return sentence
-        return None
+    def changes(self) -> list[tuple[Claim, Figure, Figure]]:
+        """Each figure that may stand in place of a lost one: its sentence, the lost one, and itself."""
+        return [
+            (sentence, lost, new)
+            for sentence in entailment.sentences(self.answer)
+            for new in _own_figures(sentence.text, self.question, self.right)
+            for lost in self.lost_figures
+            if lost.kind == new.kind or "number" in (lost.kind, new.kind)
+        ]
+
+    @property
+    def plain_conflict(self) -> Claim | None:
+        """A sentence that is wrong however much else is right. The fitted scores would let the rest outweigh it."""
+        for sentence, lost, new in self.changes:
+            if lost.kind == new.kind and new.kind in _EXACT and new.value:
+                return sentence
+        denied = max(self.said, key=lambda piece: piece.odds(Outcome.CONTRADICTED))
+        is_mutual = min(self.signals["answer_denied"], self.signals["right_denied"]) > _DENIED
+        return denied.claim if is_mutual else None
 
     @cached_property
     def signals(self) -> Signals:
@@ -153,7 +173,7 @@ class AgainstRight:
         given = 0 if self.lost_figures else self.figures_given
         return {
             "lost_figure": bool(self.lost_figures),
-            "changed_figure": bool(self.changed),
+            "changed_figure": bool(self.changes),
             "figures_given": -min(given, 2),
         }
 
@@ -176,6 +196,7 @@ class AgainstRight:
         whole = [word for kept in clauses.values() for word in kept]
         longest = max((len(list(run)) for is_kept, run in groupby(whole, bool) if not is_kept), default=0)
         return {
+            "off_topic": held.isdisjoint(terms(in_digits(f"{self.question} {self.right}"), characters=True)),
             "lost_words": 1 - _share(whole),
             "lost_clause": 1 - min(map(_share, clauses.values())),
             "lost_limit_words": 1 - min(limits, default=_USUALLY_KEPT),
