@@ -27,7 +27,7 @@ _USUALLY_KEPT = 0.7  # the share of a clause's words, in a right answer
 _BARE = 4  # tokens
 _EXACT = ("id", "money", "percent")  # kinds of figure that have no other wording
 _UNRELATED = 2.0  # the odds that the right answer bears out nothing that was said
-_DENIED = 1.5  # the odds of a contradiction
+_DENIED = 1.0  # the odds of a contradiction
 _OPENING = 2  # sentences
 # The judge's odds from which a sentence is a refusal: in any words, and in the usual ones.
 _REFUSAL, _WORDED_REFUSAL = -2.0, -3.5
