@@ -27,7 +27,7 @@ _USUALLY_KEPT = 0.7  # the share of a clause's words, in a right answer
 _BARE = 4  # tokens
 _EXACT = ("id", "money", "percent")  # kinds of figure that have no other wording
 _UNRELATED = 2.0  # the odds that the right answer bears out nothing that was said
-_DENIED = 1.0  # the odds of a contradiction
+_DENIED, _SURELY_DENIED = 1.0, 3.0  # the odds of a contradiction
 _OPENING = 2  # sentences
 # The judge's odds from which a sentence is a refusal: in any words, and in the usual ones.
 _REFUSAL, _WORDED_REFUSAL = -2.0, -3.5
@@ -136,7 +136,9 @@ class AgainstRight:
                 return sentence
         denied = max(self.said, key=lambda piece: piece.odds(Outcome.CONTRADICTED))
         is_mutual = min(self.signals["answer_denied"], self.signals["right_denied"]) > _DENIED
-        return denied.claim if is_mutual else None
+        new_figures = _own_figures(denied.claim.text, self.question, self.right)
+        is_sure = self.signals["answer_denied"] > _SURELY_DENIED and any(new.kind in _EXACT for new in new_figures)
+        return denied.claim if is_mutual or is_sure else None
 
     @cached_property
     def signals(self) -> Signals:
