@@ -1,5 +1,6 @@
 """Asks the owner about beliefs that time and authority do not settle, and applies the answer."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +13,7 @@ from afterwit.inbox.wording import say
 from afterwit.memory import facts
 from afterwit.memory.beliefs import consolidation, observations, statements
 from afterwit.memory.beliefs.statements import BLANK, BeliefStatement
+from afterwit.memory.guidance import lessons
 from afterwit.memory.mental_models import staleness
 from afterwit.store import jobs, schema
 from afterwit.store.jobs import Job
@@ -24,6 +26,68 @@ SUBJECT = "conflict:"
 _BOTH = "both"
 _MOST_SIDES = 5
 _held = schema.observations.c
+
+
+@dataclass(frozen=True)
+class Side:
+    """A sentence of a document. `start` and `end` are its place there."""
+
+    document_id: str
+    fact_id: str
+    quote: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class PageConflict:
+    """While it is open, `sides` has every sentence that takes part.
+
+    Once it is answered, `ruling` has the winning words, `losing` the sentences that still say otherwise, and `sides`
+    those with the ones that agree.
+    """
+
+    question_id: str
+    sides: list[Side]
+    ruling: str | None = None
+    losing: tuple[Side, ...] = ()
+
+
+def listed(ctx: Context, conn: Connection) -> list[PageConflict]:
+    """The open conflicts, and the answered ones for as long as a losing sentence is in a document."""
+    table = schema.questions.c
+    asked = select(table.name, table.subject, table.status).where(table.bank == ctx.bank, table.kind == "conflict")
+    rows = conn.execute(asked.order_by(table.id)).all()
+    disputes = _disputes(ctx, conn)
+    found = []
+    for row in rows:
+        if row.status == "open" and row.subject in disputes:
+            beliefs = [side.observation for side in disputes[row.subject] if side.observation]
+            found.append(PageConflict(row.name, _sides(ctx, conn, beliefs)))
+        elif row.status == "answered" and (answered := _answered(ctx, conn, row.name)):
+            found.append(answered)
+    return found
+
+
+def _answered(ctx: Context, conn: Connection, question: str) -> PageConflict | None:
+    names = [lessons.document(lesson.name) for lesson in lessons.taught_by(ctx, conn, question)]
+    taught = select(schema.facts.c.id).where(schema.facts.c.document.in_(facts.document_ids(ctx, *names)))
+    rulings = statements.load(ctx, conn, "fact", conn.scalars(taught).all())
+    held = select(schema.observations).where(_held.id.in_([ruling.observation for ruling in rulings]))
+    winners = conn.execute(held.where(_held.successor.is_(None))).all()
+    beaten = select(_held.id).where(_held.bank == ctx.bank, _held.line.in_([row.line for row in winners]))
+    losers = conn.scalars(beaten.where(_held.successor.in_([row.name for row in winners]))).all()
+    if not (losing := _sides(ctx, conn, list(losers))):
+        return None
+    agreeing = _sides(ctx, conn, [row.id for row in winners])
+    words = " ".join(ruling.claim for ruling in sorted(rulings, key=lambda ruling: ruling.id))
+    return PageConflict(question, agreeing + losing, words, tuple(losing))
+
+
+def _sides(ctx: Context, conn: Connection, beliefs: list[int]) -> list[Side]:
+    said = [member for group in observations.members(ctx, conn, beliefs).values() for member in group]
+    quotes = [observations.quote_of(member) for member in said if not member.is_ruling]
+    return [Side(quote.document_id, quote.fact_id, quote.text, quote.start, quote.end) for quote in quotes]
 
 
 def _disputes(ctx: Context, conn: Connection) -> dict[str, list[BeliefStatement]]:

@@ -135,7 +135,7 @@ def members(ctx: Context, conn: Connection, ids: Sequence[int]) -> dict[int, lis
     return by_observation
 
 
-def _quote(statement: BeliefStatement, counts: bool) -> BeliefQuote:
+def quote_of(statement: BeliefStatement, counts: bool = False) -> BeliefQuote:
     fact = statement.fact
     start, end = (fact["start"], fact["end"]) if fact["passage"] or fact["edited_at"] else statement.place
     place = {"fact_id": fact["name"], "document_id": statement.source, "start": start, "end": end}
@@ -170,7 +170,7 @@ def _observation(
         "history": history[-_MOST_QUOTES:],
         "valid_from": _known(row.valid_from),
         "valid_until": _known(row.valid_until),
-        "quotes": [_quote(statement, statement in counted) for statement in in_order(quoted)],
+        "quotes": [quote_of(statement, statement in counted) for statement in in_order(quoted)],
     }
     return Observation.model_validate(row._asdict() | derived)
 
