@@ -48,6 +48,7 @@ _SURELY_ON_TOPIC = 0.7
 _QUESTION_ON_TOPIC = 0.6  # with a share of its words too
 _SHARED_WORDS = 0.2
 _SAME_QUESTION = 0.82  # with another question
+_MORE_IN_CHINESE = 0.07  # any two short Chinese questions are close
 _LESSON_FIRST = 0.1  # a fault that was both marked and taught is the lesson's
 # The judge's chances that a claim does not follow from an answer.
 _SAID = 0.3
@@ -153,6 +154,9 @@ class _Answer:
     def _repeats(self, fault: Settled, wrong: str, cosine: float) -> bool:
         if not self._misstated and not self._may_have_gone_unseen(fault):
             return False
+        # The judge takes one fee for another, so something else must say that the subject is the same.
+        if cosine < _SURELY_ON_TOPIC and not self._is_tied_to(fault, wrong):
+            return False
         right_figures, wrong_figures = figures(fault.right), figures(wrong)
         harmless = [*right_figures, *figures(self.asked), *figures(fault.asked)]
         old = [figure for figure in wrong_figures if not all_agree([figure], harmless)]
@@ -166,6 +170,13 @@ class _Answer:
         if cosine < _ON_TOPIC:
             return self._doubt(wrong) < _SAID
         return bool(self._misstated) or self._doubt(wrong) < _NOT_SAID
+
+    def _is_tied_to(self, fault: Settled, wrong: str) -> bool:
+        """A run with passages of its own may be about those, so it needs a word or a finding that points here."""
+        if not self.checked.run.trace.context or any(self._is_against(fault, one) for one in self._misstated):
+            return True
+        shared = words(f"{self.asked} {self.said}") & words(f"{fault.asked} {wrong}")
+        return any(len(word) > 1 for word in shared)
 
     def _may_have_gone_unseen(self, fault: Settled) -> bool:
         """A user's own records may differ from any fact, and a document may have changed since a mark."""
@@ -197,13 +208,14 @@ class _Answer:
     def _is_asked_about(self, fault: Settled, cosine: float) -> bool:
         """A question alone says little of its topic, so it is also held to those that the app has answered rightly."""
         own = words(self.asked)
-        if cosine >= _QUESTION_ON_TOPIC and len(own & words(fault.about)) >= _SHARED_WORDS * max(1, len(own)):
+        more = _MORE_IN_CHINESE if self.checked.run.language == "zh" else 0
+        if cosine >= _QUESTION_ON_TOPIC + more and len(own & words(fault.about)) >= _SHARED_WORDS * max(1, len(own)):
             return True
         with self.ctx.read() as conn:
             answered = _latest(self.ctx, fault, "holds", _KNOWN_QUESTIONS)
             inputs = conn.scalars(select(traces.c.body["input"].as_string()).where(traces.c.id.in_(answered))).all()
         known = [question[:1000] for question in {fault.asked, *inputs} if question and words(question)]
-        return max(_nearness(self.ctx, self.asked, known), default=0) >= _SAME_QUESTION
+        return max(_nearness(self.ctx, self.asked, known), default=0) >= _SAME_QUESTION + more
 
     def _is_in_force(self, fault: Settled) -> bool:
         """Not if the owner has cleared these words, or a newer fact has superseded the lesson."""
