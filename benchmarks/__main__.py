@@ -13,6 +13,7 @@ BENCHMARKS = {
     "reading": False,
     "review": True,
     "loop": False,
+    "suite": False,
     "alerts": False,
     "clustering": False,
     "resumes": False,
@@ -38,7 +39,7 @@ BENCHMARKS = {
     "rules": False,
     "marks": False,
 }
-WITH_LLM = {"llm.gate": True, "llm.rules": False, "llm.review": True, "llm.loop": False}
+WITH_LLM = {"llm.gate": True, "llm.rules": False, "llm.review": True, "llm.loop": False, "llm.suite": False}
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks.")
 named = f"of {', '.join(BENCHMARKS)}, which all run by default; and with your LLM, {', '.join(WITH_LLM)}"

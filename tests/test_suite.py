@@ -275,3 +275,49 @@ def test_an_llms_rewording_is_kept_only_if_it_holds_nothing_of_the_users(scripte
     assert [bank.reword_tests(), bank.reword_tests(), bank.reword_tests()] == [0, 1, 0]
     exported = bank.export_tests()
     assert exported.tests == 2 and "How much is the late fee?" in exported.text and "Brennwick" not in exported.text
+
+
+OWED = {"input": "What do I owe?", "output": "No idea."}
+
+
+def test_a_confirmation_covers_no_later_users_answer(lite):
+    lite.submit(OWED | {"expected": "You owe $5.", "user": "ann", "time": "2026-01-01"})
+    lite.confirm_wordings()
+    lite.submit(OWED | {"expected": "Bob Smith owes $4312.", "user": "bob", "time": "2026-02-01"})
+    [test] = lite.tests()
+    lite.edit_test(test.id, add_wordings="What is my balance?", must_state=[*test.must_state, "Pay by card."])
+    assert "Bob" not in lite.export_tests().text
+
+
+def test_a_question_that_two_users_asked_keeps_its_test_and_its_deletion(lite):
+    for month, user in enumerate(("ann", "bob", "cy"), 1):
+        lite.submit(OWED | {"expected": "Nothing.", "user": user, "time": f"2026-0{month}-01"})
+        [test] = lite.tests()
+    lite.erase(user="ann")
+    assert [kept.id for kept in lite.tests()] == [test.id]
+    lite.delete_test(test.id)
+    lite.erase(user="cy")
+    assert not lite.tests()
+
+
+def test_an_imported_test_keeps_its_results_and_takes_no_others_place(lite):
+    row = {"input": "What is the late fee?", "output": "No idea.", "expected": "It is $15."}
+    lite.submit(row)
+    lite.confirm_wordings()
+    exported, other = lite.export_tests().text.encode(), lite._wit.bank("other")
+    other.import_tests(io.BytesIO(exported))
+    run = other.run_tests(lambda _: "It is $50.")
+    other.import_tests(io.BytesIO(exported))
+    other.submit(row)
+    assert [test.source for test in other.tests()] == ["owner", "expected"]
+    assert other.test_run(run.id).failed == 1
+
+
+def test_a_fact_on_another_subject_has_no_test_judged_again(lite, monkeypatch):
+    lite.add_lesson("knowledge", RIGHT, topic=POOL[0])
+    lite.retain("Dogs are welcome.", document_id="dogs")
+    lite.tests()
+    lite.retain("Towels are blue.")
+    with monkeypatch.context() as patched:
+        patched.setattr("afterwit.suite.outdated.relevant", lambda *_: pytest.fail("It was judged again."))
+        assert lite.tests()[0].status == "active"

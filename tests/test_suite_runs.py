@@ -4,6 +4,7 @@ import itertools
 import json
 import sys
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from xml.etree import ElementTree
@@ -226,3 +227,28 @@ def test_the_command_runs_a_file_with_no_database(cli, open_wit, monkeypatch):
     assert "overwrite" in cli("test", "suite.yaml", "--app", "hotel_bot:new", "--html", "suite.yaml", code=2).stderr
     assert afterwit.run_tests("suite.yaml", bot()).passed == 2
     assert not cli.json("tests", "runs")["items"] and not Path("no-such-folder").exists()
+
+
+def test_a_real_users_same_exchange_is_kept_and_a_tests_late_span_is_not(lite):
+    lite.add_test("How much is parking?", must_state=PARKING)
+    made = []
+
+    def app(request):
+        made.append({"input": request["input"], "output": WRONG, "time": datetime.now(UTC).isoformat()})
+        lite.submit(made[0] | {"id": "real", "user": "guest"})
+        lite.submit(made[0] | {"id": "disliked", "rating": "dislike"})
+        lite.submit(made[0] | {"id": "the test's"})
+        return WRONG
+
+    lite.run_tests(app)
+    lite.submit(made[0] | {"id": "late"})
+    drain(lite)
+    assert {run.id for run in lite.traces()} == {"real", "disliked"}
+    assert lite.get_trace("real").review
+
+
+def test_every_different_answer_in_a_log_is_marked(lite):
+    lite.add_test("停车多少钱？", must_state="停车费每晚 25 元。")
+    rows = [{"question": "停车多少钱", "answer": f"停车费每晚 {price} 元。"} for price in [25] * 30 + [20]]
+    run = lite.score_answers(log(*rows))
+    assert (run.failed, run.done) == (1, 2)

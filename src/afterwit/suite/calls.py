@@ -29,18 +29,18 @@ class Plan(Result):
     calls: list[Call]
 
 
-def due(ctx: Context, only: Sequence[str] | None) -> tuple[list[StoredTest], int]:
-    """The tests to run, and how many more there are that nothing here could mark. A muted one runs if it is named."""
+def due(ctx: Context, only: Sequence[str] | None) -> tuple[list[StoredTest], dict[str, int]]:
+    """The tests to run, and the counts of those that are left out. A muted one runs if it is named."""
     pipeline.refresh(ctx)
     with ctx.read() as conn:
         shown = storage.shown(ctx, conn, only)
     active = [test for test in shown if only or storage.status_of(test) == ACTIVE]
     if not active:
         raise NotFound("There is no test to run. Answer a question in the inbox, or add one with `afterwit tests add`.")
-    if ctx.settings.llm_for("reviewer"):
-        return active, 0
-    markable = [test for test in active if not _needs_llm(test.demands())]
-    return (markable, len(active) - len(markable)) if markable else (active, 0)
+    has_llm = ctx.settings.llm_for("reviewer")
+    markable = [test for test in active if has_llm or not _needs_llm(test.demands())] or active
+    outdated = 0 if only else sum(storage.status_of(test) == "outdated" for test in shown)
+    return markable, {"skipped": len(active) - len(markable), "outdated": outdated}
 
 
 def _needs_llm(demands: Demands) -> bool:
@@ -49,12 +49,12 @@ def _needs_llm(demands: Demands) -> bool:
 
 def plan(ctx: Context, app: str, options: RunOptions) -> Plan:
     """Starts a run. A round asks every test once, so that a repeat is not sent beside its twin."""
-    tests, skipped = due(ctx, options.only)
+    tests, left_out = due(ctx, options.only)
     asked = [(test, row) for test in tests for row in test.distinct[: options.wordings]]
     rounds = range(1, options.repeat + 1)
     calls = [Call(test_id=test.row.name, wording_id=row.name, round=number) for number in rounds for test, row in asked]
     questions = sorted({traffic.question(row.body["input"]) for _, row in asked})
-    counts = {"total": len(calls), "skipped": skipped, "is_partial": bool(options.only)}
+    counts = {"total": len(calls), "is_partial": bool(options.only), **left_out}
     with ctx.write() as conn:
         return Plan(run_id=runs.begin(ctx, conn, app, options, asked=questions, **counts), calls=calls)
 

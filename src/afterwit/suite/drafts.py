@@ -1,5 +1,6 @@
 """A test as its source has it, before it is stored."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -24,7 +25,7 @@ def name_of(asking: Asking) -> str:
 
 
 def same_words(text: str) -> str:
-    return " ".join(plain(text).casefold().split()).rstrip("?!.。 ")
+    return " ".join(unicodedata.normalize("NFKC", plain(text)).casefold().split()).rstrip("?!.。 ")
 
 
 @dataclass

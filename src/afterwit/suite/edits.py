@@ -9,7 +9,7 @@ from afterwit.context import Context
 from afterwit.errors import Conflict, InvalidInput, NotFound
 from afterwit.records import Input, digest, new_id
 from afterwit.review import rubric, wording
-from afterwit.store.provenance import made_from
+from afterwit.store.provenance import forget_sources, made_from
 from afterwit.store.schema import attempts, tests, wordings
 from afterwit.suite import storage
 from afterwit.suite.drafts import name_of
@@ -46,8 +46,10 @@ def add(ctx: Context, new: Sequence[NewTest], *, replace: bool = False) -> list[
                 raise Conflict(f"There is a test {name!r} already.")
             if taken and taken[0].row.source != "owner":  # it was exported from here, and follows its source
                 continue
-            ctx.remove(conn, tests, [old.row.id for old in taken])
-            _add(ctx, conn, name, test)
+            if taken:
+                _replace(ctx, conn, taken[0], test)
+            else:
+                _add(ctx, conn, name, test)
             names.append(name)
         if names:
             ctx.audit(conn, "test.add", tests=len(names))
@@ -55,12 +57,24 @@ def add(ctx: Context, new: Sequence[NewTest], *, replace: bool = False) -> list[
 
 
 def _add(ctx: Context, conn: Connection, name: str, test: NewTest) -> None:
-    body = {"demands": test._demands().model_dump(exclude_defaults=True), "guidance": test.guidance}
     identity = {"name": name, "source": "owner", "origin": f"owner:{digest(name)}"}
     now = ctx.db.now()
-    status = MUTED if test.muted else ACTIVE
-    row = ctx.add(conn, tests, [], body=body, edit={}, status=status, settled_at=now, created_at=now, **identity)
+    row = ctx.add(conn, tests, [], settled_at=now, created_at=now, **_columns(test), **identity)
     _add_wordings(ctx, conn, row, test.wordings, set())
+
+
+def _columns(test: NewTest) -> dict[str, Any]:
+    body = {"demands": test._demands().model_dump(exclude_defaults=True), "guidance": test.guidance}
+    return {"body": body, "edit": {}, "status": MUTED if test.muted else ACTIVE}
+
+
+def _replace(ctx: Context, conn: Connection, old: StoredTest, test: NewTest) -> None:
+    """In its place, so that its earlier results stay."""
+    settled_at = old.row.settled_at if old.demands().must_state == test.must_state else ctx.db.now()
+    storage.change(conn, old.row, settled_at=settled_at, **_columns(test))
+    bodies = [asking.model_dump(mode="json") for asking in test.wordings]
+    storage.remove_wordings(ctx, conn, (row for row in old.rows if row.body not in bodies))
+    _add_wordings(ctx, conn, old.row.id, test.wordings, {row.name for row in old.rows if row.body in bodies})
 
 
 def _add_wordings(ctx: Context, conn: Connection, test: int, new: Sequence[Asking], taken: set[str]) -> None:
@@ -152,6 +166,9 @@ def delete(ctx: Context, name: str) -> None:
         else:
             storage.remove_wordings(ctx, conn, test.rows)
             body = {"trace_id": test.row.body.get("trace_id", "")}
+            if test.row.source == "expected":  # or erasing its run would let an older run make it again
+                body = {}
+                forget_sources(conn, tests, test.row.id)
             storage.change(conn, test.row, status=DELETED, body=body, edit={}, settled_at=ctx.db.now())
         ctx.audit(conn, "test.delete", test=name)
 

@@ -48,11 +48,12 @@ def _exported(test: StoredTest, is_guided: bool) -> NewTest | None:
     rows = [row for row in test.live if row.status != REAL]
     confirmed = [row for row in rows if row.status == CONFIRMED]
     demands = test.demands(among=confirmed)
-    # What one run's right answer says may be about its user.
-    is_edited = "must_state" in test.row.edit.get("demands", {})
-    is_nobodys = test.row.source in ("lesson", "owner") or test.row.body.get("may_share") or is_edited
-    lost_its_point = demands == Demands(may_refuse=True)
-    if not rows or not (confirmed or is_nobodys) or lost_its_point:
+    if not (confirmed or test.row.source in ("lesson", "owner") or test.row.body.get("may_share")):
+        # What one run's right answer says may be about its user.
+        theirs = test.row.body["demands"].get("must_state", [])
+        if not set(theirs).isdisjoint(demands.must_state):
+            return None
+    if not rows or demands == Demands(may_refuse=True):
         return None
     guidance = test.row.body.get("guidance") or (_guidance(test, demands) if is_guided else "")
     about = {"id": test.row.name, "guidance": guidance, "muted": test.row.status == MUTED}

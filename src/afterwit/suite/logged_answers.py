@@ -1,6 +1,6 @@
 """Marks answers that already exist, in a log. The log is not stored."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,7 +21,6 @@ from afterwit.text.tokens import terms
 from afterwit.traces.readers.logs import Log
 from afterwit.traces.storage import Stored
 
-_MOST = 20  # answers that are marked for one test
 _Match = tuple[StoredTest, str]  # with a wording's id
 
 
@@ -36,12 +35,12 @@ class _Answer:
 
 def score(ctx: Context, log: Log, options: RunOptions, progress: Callable[[int, int], None]) -> str:
     """Returns the run's id."""
-    tests, skipped = calls.due(ctx, options.only)
+    tests, left_out = calls.due(ctx, options.only)
     answers = list(_matched(tests, log))
     if not answers:
         raise InvalidInput(f"No run in {log.name} asks a test's question. `afterwit tests` lists their wordings.")
     unanswered = len(tests) - len({answer.test.row.id for answer in answers})
-    counts = {"total": len(answers), "unanswered": unanswered, "skipped": skipped, "is_partial": bool(options.only)}
+    counts = {"total": len(answers), "unanswered": unanswered, "is_partial": bool(unanswered), **left_out}
     with ctx.write() as conn:
         name = runs.begin(ctx, conn, "a log's answers", options.model_copy(update={"repeat": 1}), **counts)
 
@@ -70,7 +69,7 @@ def _matched(tests: list[StoredTest], log: Log) -> Iterator[_Answer]:
         for row in test.distinct:
             for key in _keys(Asking.model_validate(row.body)):
                 by_key[key].setdefault(test.row.id, (test, row.name))
-    counts: Counter[int] = Counter()
+    seen = set()  # an answer that is given again needs no new mark
     for logged in log.runs:
         run = Timeline(Stored(0, logged.trace.id or "", logged.trace, 0, True, None, None, []))
         last_of_turn = {id(run.message_before(answer)): answer for answer in run.answers}
@@ -79,9 +78,11 @@ def _matched(tests: list[StoredTest], log: Log) -> Iterator[_Answer]:
                 continue
             matches = next((by_key[key] for key in _keys(asked.asking) if key in by_key), {})
             for test, wording_id in matches.values():
-                counts[test.row.id] += 1
-                if counts[test.row.id] <= _MOST:
-                    yield _Answer(test, wording_id, asked.asking, _reply(run, answer), logged.trace._users())
+                reply = _reply(run, answer)
+                key = (test.row.id, wording_id, reply.output, *(step.name for step in reply.steps or []))
+                if key not in seen:
+                    seen.add(key)
+                    yield _Answer(test, wording_id, asked.asking, reply, logged.trace._users())
 
 
 def _reply(run: Timeline, answer: Event) -> Reply:

@@ -15,7 +15,7 @@ from afterwit.judge.evidence import Evidence
 from afterwit.judge.model import Judge
 from afterwit.judge.outcomes import Outcome
 from afterwit.judge.pipeline import assess
-from afterwit.judge.references import Reference
+from afterwit.judge.references import Reference, words
 from afterwit.memory import facts
 from afterwit.memory.beliefs import current
 from afterwit.memory.guidance import lessons
@@ -28,8 +28,10 @@ from afterwit.suite import storage
 from afterwit.suite.drafts import name_of, same_words
 from afterwit.suite.records import Asking
 from afterwit.suite.storage import StoredTest
+from afterwit.text.tokens import terms
 
 _SURE = 0.8  # the judge's chance of a contradiction
+_RECENT = 2000  # facts, whose words are looked through
 _SENTENCES = 4  # that are compared, of a right answer and of a fact
 _Later = dict[str, str]  # {"fact": its id} or {"test": its id}. A fact that is gone has no id
 
@@ -50,33 +52,61 @@ class _Case:
         return str(self.test.live[0].body["input"])
 
 
+@dataclass
+class _News:
+    """The owner's facts. `latest` has, for each term of the recent ones, the version that last wrote it."""
+
+    count: int
+    version: int
+    changed_at: datetime | None
+    latest: dict[str, int]
+    known_from: int  # the version after which `latest` is whole
+
+    @classmethod
+    def read(cls, ctx: Context, conn: Connection, shown: list[StoredTest]) -> "_News":
+        table = schema.facts.c
+        is_owners = (table.bank == ctx.bank, table.authority == "owner", ~table.private)
+        totals = select(
+            func.count(), func.max(table.version), func.max(func.coalesce(table.edited_at, table.stored_at))
+        )
+        count, version, changed_at = conn.execute(totals.where(*is_owners)).one()
+        since = min((test.row.body["read"] for test in shown if "read" in test.row.body), default=version or 0)
+        recent = select(table.version, table.text, table.context).where(*is_owners, table.version > since)
+        rows = conn.execute(recent.order_by(table.version.desc()).limit(_RECENT)).all()
+        latest = {term: row.version for row in reversed(rows) for term in terms(f"{row.context or ''} {row.text}")}
+        return cls(count, version or 0, changed_at, latest, rows[-1].version if len(rows) == _RECENT else since)
+
+    def may_outrank(self, test: StoredTest) -> bool:
+        return bool(self.changed_at and (not _is_owners_word(test) or self.changed_at > test.row.settled_at))
+
+    def bear_on(self, case: _Case) -> bool:
+        read = case.test.row.body.get("read", 0)
+        subject = words(f"{case.question} {case.right}")
+        return read < self.known_from or any(self.latest.get(term, 0) > read for term in subject)
+
+
 def mark(ctx: Context) -> None:
-    """Each test is judged again only when it, a rival or the owner's facts have changed."""
-    is_owners = (schema.facts.c.bank == ctx.bank, schema.facts.c.authority == "owner", ~schema.facts.c.private)
-    changed_at = func.coalesce(schema.facts.c.edited_at, schema.facts.c.stored_at)
+    """A test is judged again only when it or a rival has changed, or the owner has written on its subject."""
     with ctx.read() as conn:
         shown = storage.shown(ctx, conn)
-        count, version, newest = conn.execute(
-            select(func.count(), func.max(schema.facts.c.version), func.max(changed_at)).where(*is_owners)
-        ).one()
+        news = _News.read(ctx, conn, shown)
         ended = {test.row.id: _end_of_fact(ctx, conn, test) for test in shown if _has_fact(test)}
     changes = []
     for case in _cases(shown):
-        test = case.test
-        has_later_facts = bool(count) and (not _is_owners_word(test) or newest > test.row.settled_at)
+        test, body, later = case.test, case.test.row.body, ended.get(case.test.row.id)
         rivals = [(rival.row.name, rival.demands().must_state) for rival in case.rivals]
         wrong = [row.body.get("wrong") for row in test.live]
-        grounds = digest(case.right, wrong, rivals, has_later_facts and (count, version), ended.get(test.row.id))
-        needs_judge = case.right and (rivals or has_later_facts or any(wrong))
-        if test.row.body.get("grounds") == grounds or not (
-            needs_judge or ended.get(test.row.id) or test.row.body.get("grounds")
-        ):
+        may_yield = news.may_outrank(test)
+        # The fact that outdated it may have been erased.
+        grounds = digest(case.right, wrong, rivals, later, may_yield, body.get("outdated") and news.count)
+        needs_judge = bool(case.right and (rivals or may_yield or any(wrong)))
+        is_unchanged = body.get("grounds") == grounds and not (may_yield and news.bear_on(case))
+        if is_unchanged or not (needs_judge or later or body.get("grounds")):
             continue
         judge = ctx.judge.get() if needs_judge else None
-        later = ended.get(test.row.id)
         if judge and not later:
-            later = _rival(judge, case) or (_later_fact(ctx, judge, case) if has_later_facts else None)
-        judged = {"outdated": later, "grounds": grounds if judge or not needs_judge else None}
+            later = _rival(judge, case) or (_later_fact(ctx, judge, case) if may_yield else None)
+        judged = {"outdated": later, "grounds": grounds if judge or not needs_judge else None, "read": news.version}
         changes.append((test, judged, list(_cleared(judge, case)) if judge else []))
     _store(ctx, changes)
 

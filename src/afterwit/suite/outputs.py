@@ -143,7 +143,7 @@ def _problem(run: TestRun) -> str:
 def _left_out(run: TestRun) -> dict[str, str]:
     """A sentence for each kind of test that has no result."""
     language = language_of(result.input for result in run.results)
-    counts = {"unanswered": run.unanswered, "skipped": run.skipped}
+    counts = {"unanswered": run.unanswered, "skipped": run.skipped, "outdated": run.outdated}
     return {kind: say("result", kind, language, count=count) for kind, count in counts.items() if count}
 
 

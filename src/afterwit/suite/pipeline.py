@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from afterwit.context import Context
-from afterwit.records import digest
+from afterwit.records import digest, new_id
 from afterwit.review import retention
 from afterwit.store import provenance, schema
 from afterwit.store.database import Memo
@@ -22,7 +22,7 @@ from afterwit.suite import from_lessons, from_runs, good_runs, outdated, storage
 from afterwit.suite.drafts import Asked, Draft, name_of
 from afterwit.suite.good_runs import Sampled
 from afterwit.suite.records import Asking
-from afterwit.suite.storage import ACTIVE, DELETED, REAL, WRITTEN, StoredTest
+from afterwit.suite.storage import ACTIVE, CONFIRMED, DELETED, REAL, WRITTEN, StoredTest
 from afterwit.traces import storage as runs
 
 _REAL_WORDINGS = 3  # of a lesson's test. Each costs a call of the app
@@ -98,6 +98,7 @@ def _update(draft: Draft, test: StoredTest | None) -> _Update:
     )
     if draft.run:
         update.wordings = [draft.run]
+        update.is_due |= all(row.status == WRITTEN for row in rows)  # the one that it had was another user's
         return update
     names = {row.name for row in rows if row.status != WRITTEN}
     room = _REAL_WORDINGS - sum(not row.body.get("made") and row.status != WRITTEN for row in rows)
@@ -171,7 +172,10 @@ def _write(ctx: Context, conn: Connection, update: _Update) -> None:
 
 
 def _add(ctx: Context, conn: Connection, draft: Draft) -> int:
-    identity = {"name": digest(draft.origin)[:10], "source": draft.source, "origin": draft.origin}
+    """Its id is the same in every bank, unless an imported test has taken that."""
+    name = digest(draft.origin)[:10]
+    is_taken = storage.load(ctx, conn, tests.c.name == name)
+    identity = {"name": new_id()[:10] if is_taken else name, "source": draft.source, "origin": draft.origin}
     times = {"settled_at": draft.settled_at, "created_at": ctx.db.now()}
     return ctx.add(conn, tests, [], body=draft.body, edit={}, status=ACTIVE, **identity, **times)
 
@@ -184,8 +188,9 @@ def _revise(ctx: Context, conn: Connection, test: StoredTest, draft: Draft) -> i
     edited = {name: value for name, value in row.edit.get("demands", {}).items() if before.get(name) == after.get(name)}
     settled_at = row.settled_at if before == after and not row.body.get("retired") else draft.settled_at
     storage.change(conn, row, body=body, edit=row.edit | {"demands": edited}, settled_at=settled_at)
-    if draft.run and row.body["trace_id"] != draft.run.trace_id:  # a later run has asked the same
-        storage.remove_wordings(ctx, conn, (wording for wording in test.rows if wording.status == REAL))
+    # A later run gives another right answer. It may be about that run's user, and nobody has confirmed it.
+    if draft.run and row.body["trace_id"] != draft.run.trace_id and before != after:
+        storage.remove_wordings(ctx, conn, (wording for wording in test.rows if wording.status in (REAL, CONFIRMED)))
     return int(row.id)
 
 

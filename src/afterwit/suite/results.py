@@ -127,7 +127,7 @@ class TestRun(Result):
     """`passed`, `failed`, `errors` and `flaky` count tests, and `done` and `total` count calls of the app.
 
     `app` says what was called, without its address. `unanswered` tests had no answer in the log that was scored.
-    Those that were `skipped` demand only what an LLM must check, and none is set.
+    Those that were `skipped` demand only what an LLM must check, and none is set. The `outdated` were not run.
     """
 
     __test__ = False  # for pytest
@@ -146,6 +146,7 @@ class TestRun(Result):
     flaky: int
     unanswered: int = 0
     skipped: int = 0
+    outdated: int = 0
     usage: Usage
     seconds: float
     created_at: datetime

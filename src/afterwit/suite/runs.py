@@ -20,7 +20,7 @@ from afterwit.suite.results import Attempt, Outcome, TestResult, TestRun
 from afterwit.suite.storage import StoredTest
 from afterwit.text.unicode import language, shorten
 
-RUNNING, FINISHED, STOPPED = "running", "finished", "stopped"
+RUNNING, FINISHED, STOPPED = traffic.RUNNING, "finished", "stopped"
 CUT_SHORT = "It was stopped before its end."
 _KEPT = 100  # runs, beside the latest of each version
 _LONGEST_ANSWER = 8000

@@ -118,6 +118,7 @@ def _line(run: "TestRun") -> str:
 
 def _counts(run: "TestRun") -> str:
     others = {"flaky": run.flaky, "in error": run.errors, "unanswered": run.unanswered, "skipped": run.skipped}
+    others["outdated"] = run.outdated
     counts = [f"{run.passed} passed", f"{run.failed} failed"]
     return ", ".join(counts + [f"{count} {name}" for name, count in others.items() if count])
 

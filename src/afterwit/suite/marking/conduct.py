@@ -24,12 +24,17 @@ def check_tools(sheet: Sheet) -> None:
         return
     called = list(dict.fromkeys(sheet.tools))
     for tool in sheet.demands.must_call:
-        if tool not in called:
+        if not _is_among(tool, called):
             worded = "other_tool" if called else "missed_tool"
             sheet.fail("missed_tool", demand=tool, worded=worded, called=", ".join(called))
     for tool in sheet.demands.must_not_call:
-        if tool in called:
+        if _is_among(tool, called):
             sheet.fail("wrong_tool", demand=tool)
+
+
+def _is_among(tool: str, called: list[str]) -> bool:
+    """A Dify node's span has the node's type before its title."""
+    return any(tool in (name, f"tool_{name}", f"http-request_{name}") for name in called)
 
 
 def check_route(sheet: Sheet) -> None:
