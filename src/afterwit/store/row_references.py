@@ -50,6 +50,7 @@ _SUBJECTS = {
 # The same for a job's subject, by its kind.
 _JOBS = {"review": "traces", "reread": "traces", "cluster": "clusters", "propose": "clusters", "replay": "questions"}
 _JOBS |= {"refresh": "mental_models", "schedule": "mental_models", "consolidate": "banks", "audit": "gradings"}
+_JOBS |= {"fixes": "banks"}
 _THROUGH = {"links": "statement", "subjects": "statement", "uses": "lesson"}  # those with no bank of their own
 
 

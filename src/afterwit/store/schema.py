@@ -625,6 +625,43 @@ alerts = _records(
     Index(None, "bank", "closed_at"),
 )
 
+# Fixes
+
+# What a run was given and what it drew on, as digests (see `fixes.run_index`).
+trace_keys = _table(
+    "trace_keys",
+    Column("bank", Serial, primary_key=True),
+    Column("key", Text, primary_key=True),
+    _parent("trace", "traces", primary_key=True, index=True),
+    _required("asker", Text),  # a digest of its user, or else of its conversation or its id
+    sqlite_with_rowid=False,
+)
+
+# What the models made of one answer of the owner's, one wrong answer or one logged passage.
+leads = _records(
+    "leads",
+    _required("origin", Text),
+    _required("body", JSON),
+    UniqueConstraint("bank", "origin"),
+    again=("fixes", "bank"),
+)
+
+fixes = _records(
+    "fixes",
+    _required("name", Text),
+    _required("kind", Text),
+    _required("status", Text),
+    _required("users", Integer),
+    _required("documents", JSON),  # their names
+    _required("trail", JSON),  # digests, by which it is known again
+    Column("body", JSON(none_as_null=True)),
+    _required("opened_at", UtcTime),
+    Column("closed_at", UtcTime),
+    UniqueConstraint("bank", "name"),
+    again=("fixes", "bank"),
+    quotes=("body",),
+)
+
 # The suite
 
 tests = _records(
