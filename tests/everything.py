@@ -20,7 +20,8 @@ def filled(db, name="full"):
     with Afterwit(db, workers=0) as wit:
         demo.fill(bank := wit.bank(name))
         bank.answer(bank.inbox()[0].id, "19:30", by="the owner")
-        bank.edit_lesson(bank.lessons(status="approved")[0].id, "19:45")
+        [pool] = (lesson for lesson in bank.lessons(status="approved") if lesson.text == "19:30")
+        bank.edit_lesson(pool.id, "19:45")
         told = bank.guidance("When does the pool close?", user="u1")
         bank.submit(
             {"id": told.trace_id, "aliases": ["other"], "input": "When does the pool close?", "output": "19:45."}
@@ -64,6 +65,9 @@ def filled(db, name="full"):
         bank.evaluate(io.BytesIO(b'{"input": "Hi", "output": "Hello", "label": "ok"}'))
         with (ctx := bank._context()).write() as conn:
             retention.keep_quotes(ctx, conn)
+        for user in ("u5", "u6", "u7"):
+            asked = {"input": "When does the pool close?", "system_prompt": "You are the hotel's assistant."}
+            bank.submit(asked | {"output": "The pool closes at 22:00.", "user": user})
         wit.create_key("the bot", banks=[name])
         drain(bank)
     scripts = {
@@ -109,6 +113,9 @@ def views(bank):
         "suggestions": bank.suggestions(),
         "cases": [bank.case(each.id) for each in bank.cases()],
         "pairs": bank.export(),
+        "tests": bank.tests(),
+        "test_runs": [bank.test_run(each.id) for each in bank.test_runs()],
+        "alerts": bank.alerts(),
         "operations": bank.operations(limit=1000),
         "stats": bank.stats().model_dump(exclude={"bank_id"}),
     }

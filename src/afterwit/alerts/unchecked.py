@@ -11,7 +11,7 @@ from afterwit.alerts import evidence, storage
 from afterwit.alerts.records import Ending
 from afterwit.alerts.storage import Raised, Trouble
 from afterwit.context import Context
-from afterwit.gate.local_checks import _NOTHING
+from afterwit.gate.local_checks import NOTHING
 from afterwit.gate.result import Status
 from afterwit.store.schema import aliases, verdicts
 from afterwit.store.types import AnyRow
@@ -41,7 +41,7 @@ def find(ctx: Context, conn: Connection) -> Trouble | None:
 
 def follow(ctx: Context, conn: Connection, alert: Raised) -> Trouble | Ending:
     drafts = _latest(ctx, conn, alert.trouble.since)
-    is_of_failures = reason(ctx, conn, alert.trouble) != _NOTHING
+    is_of_failures = reason(ctx, conn, alert.trouble) != NOTHING
     unchecked = [_has_failed(draft) if is_of_failures else draft.status == "unchecked" for draft in drafts]
     is_mostly_checked = len(drafts) >= _BARE and not is_of_failures and sum(unchecked[-_BARE:]) < _BARE / 3
     if not any(unchecked) or is_mostly_checked or evidence.has_stopped(unchecked):
@@ -53,13 +53,13 @@ def reason(ctx: Context, conn: Connection, trouble: Trouble) -> str | None:
     """The commonest. It is read from the drafts, and goes with them, since a provider's error may quote one."""
     within = verdicts.c.created_at.between(trouble.since, trouble.until)
     reasons = Counter(conn.scalars(select(_REASON).where(verdicts.c.bank == ctx.bank, _IS_UNCHECKED, within)))
-    if len(reasons) > 1 and reasons.total() - reasons[_NOTHING] >= min(_FAILURES.values()):
-        del reasons[_NOTHING]
+    if len(reasons) > 1 and reasons.total() - reasons[NOTHING] >= min(_FAILURES.values()):
+        del reasons[NOTHING]
     return max(reasons, key=reasons.__getitem__, default=None)
 
 
 def _has_failed(draft: AnyRow) -> bool:
-    return bool(draft.status == "unchecked" and draft.reason != _NOTHING)
+    return bool(draft.status == "unchecked" and draft.reason != NOTHING)
 
 
 def _latest(ctx: Context, conn: Connection, since: datetime | None) -> Drafts:

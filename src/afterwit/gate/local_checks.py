@@ -22,7 +22,7 @@ from afterwit.text.unicode import language, shorten
 _EVASION = FAULT - 0.01  # the risk of a draft that is true, and surely evades
 _WORST_FIRST = ("contradicted", "policy", "unsupported")
 _SOURCES = {"marked": wording.MARK, "action": "tool"}  # of the faults that no reference shows
-_NOTHING = "There is nothing to check the draft against: no context, no system prompt and no relevant fact."
+NOTHING = "There is nothing to check the draft against: no context, no system prompt and no relevant fact."
 
 
 @dataclass
@@ -116,7 +116,7 @@ class LocalChecks:
         if spans:
             return self.flagged(result.having(certain=certain), spans)
         if not self.evidence.trusted:
-            return result.having(reason=_NOTHING, tier=None)
+            return result.having(reason=NOTHING, tier=None)
         is_read = assessed.read_meaning and not assessed.partial
         reason = self._say("passed" if is_read else "figures_passed")
         return result.having(status="passed", verdict="accepted", reason=reason)
