@@ -106,7 +106,7 @@ CORRECTED = {
         r"documents.items.4.digest": "It covered that question.",
         r"inbox.(items.[59].options.0|answered.1.options.1).(label|text)": "Our note quoted a user's question.",
         r"traces.4.review.overall_score": "Nothing had checked that run, so it has no score.",
-        r"lessons.3.effect.(after|summary|change_low|change_high)": "These counted a run that nothing had checked.",
+        r"lessons.3.effect.(after|summary|change_high)": "These counted a run that nothing had checked.",
         r"stats.pending_operations": "One more job asks the owner for topics.",
     }
 }
