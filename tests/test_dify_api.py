@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from helpers import B, drain, listening, texts
 
-from afterwit import sync_dify
+from afterwit import load_dify, sync_dify
 
 KEY = {"Authorization": "Bearer s3cret"}
 
@@ -131,6 +131,10 @@ class Dify:
             return 429, {}
         if path == "/datasets/d":
             return 200, self.base
+        if path.endswith("/segments"):
+            own = next((each for each in self.documents if each["id"] == path.split("/")[-2]), None)
+            page = int(query["page"])
+            return (200, {"data": own["segments"][2 * page - 2 : 2 * page], "limit": 2}) if own else (404, {})
         if path.endswith("-by-text") and self.base["doc_form"] not in (None, body.get("doc_form", "text_model")):
             return 400, {"code": "invalid_param", "message": "doc_form is different from the dataset doc_form."}
         path = re.sub("document/create-by-text", "documents", path).removesuffix("/update-by-text")
@@ -273,3 +277,37 @@ def test_knowledge_is_pushed_in_the_form_of_its_base(dify, bank, form, technique
                 "segmentation",
                 "subchunk_segmentation",
             }
+
+
+def test_a_knowledge_base_is_loaded_again_and_pruned(dify, cli, serve):
+    def document(name, *chunks, **more):
+        segments = [chunk if isinstance(chunk, dict) else {"content": chunk} for chunk in chunks]
+        segments = [segment | {"id": f"s{place}"} for place, segment in enumerate(segments)]
+        dify.documents.append({"id": f"d{len(dify.documents)}", "name": name, "segments": segments, **more})
+
+    dify.base["name"] = "Shop"
+    off = {"content": "Cash is refused.", "enabled": False}
+    document("refunds.md", "Refunds take 14 days. They go to your card,", "They go to your card, at no cost.", off)
+    document("faq", {"content": "Pets?", "answer": "No."}, data_source_info={"url": "https://example.com/faq"})
+    document("faq", "Parking is free.")
+    document("afterwit-0123456789abcdef", "Our own lesson.")
+    document("old", "Shipping is by horse.", enabled=False)
+    http = serve()
+    bank = http.wit.bank("test")
+    assert load_dify(bank).document_ids == ["dify/Shop/refunds.md", "dify/Shop/faq", "dify/Shop/faq (d2)"]
+    assert sorted(texts(bank.facts())) == [
+        "No.",
+        "Parking is free.",
+        "Refunds take 14 days. They go to your card, at no cost.",
+    ]
+    assert {fact.mentioned_at for fact in bank.facts()} == {None}
+    assert bank.document("dify/Shop/faq").metadata["address"] == "https://example.com/faq"
+
+    dify.documents[0]["indexing_status"] = "indexing"
+    dify.documents[2]["segments"] = [{"id": "s0", "content": "Parking costs $2."}]
+    del dify.documents[1]
+    again = http.ok("POST", f"{B}/dify/load")
+    assert (again["changed"], again["gone"], again["pruned"]) == (1, ["dify/Shop/faq"], [])
+    assert again["unreadable"][0]["file"] == "refunds.md"
+    last = cli.json("dify", "load", "--bank", "test", "--prune", "--yes")
+    assert (last["unchanged"], last["pruned"], bank.documents().total) == (1, ["dify/Shop/faq"], 2)

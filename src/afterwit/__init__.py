@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from afterwit.integrations.coding.agent_settings import connect_agent
     from afterwit.integrations.coding.git_import import import_git
     from afterwit.integrations.dify.app_files import init_dify
+    from afterwit.integrations.dify.load import load_dify
     from afterwit.integrations.dify.sync import sync_dify
     from afterwit.integrations.hindsight.importer import import_hindsight
     from afterwit.memory.beliefs.observations import Observation
@@ -63,6 +64,7 @@ __all__ = [
     "import_git",
     "import_hindsight",
     "init_dify",
+    "load_dify",
     "run_tests",
     "sync_dify",
 ]
@@ -76,6 +78,7 @@ _HOMES = {
     "inbox.records": ("Question",),
     "integrations.coding.agent_settings": ("connect_agent",),
     "integrations.coding.git_import": ("import_git",),
+    "integrations.dify.load": ("load_dify",),
     "integrations.dify.sync": ("sync_dify",),
     "integrations.dify.app_files": ("init_dify",),
     "integrations.hindsight.importer": ("import_hindsight",),

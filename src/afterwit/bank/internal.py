@@ -7,6 +7,7 @@ from afterwit.context import Context
 from afterwit.errors import AfterwitError, InvalidInput
 from afterwit.gate.pipeline import inline_prompt as gate_prompt
 from afterwit.lessons import replay
+from afterwit.loading.pipeline import pruned
 from afterwit.memory.retain.files import load as file_text
 from afterwit.packs import registry
 from afterwit.packs.rounds import shown as edits_as_text

@@ -1,15 +1,19 @@
 """A bank's documents and facts."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any, Literal
 
-from afterwit.bank.base import Base, File, text_of
+from afterwit.bank.base import Base, File, Progress, ignore_progress
 from afterwit.bank.declaration import operation
 from afterwit.context import Context
 from afterwit.errors import InvalidInput
+from afterwit.loading import keeping, origins, uploads
+from afterwit.loading import pipeline as loading
+from afterwit.loading.origins import Origin
+from afterwit.loading.pipeline import Kept, Loaded
 from afterwit.memory import corrections, documents, listings
 from afterwit.memory.beliefs import current
 from afterwit.memory.documents import Document, DocumentFilter
@@ -86,14 +90,53 @@ class Memory(Base):
             self._engine.drain(bank=ctx.bank, kinds=["intake"])
 
     @operation(local=True)
-    def retain_file(self, /, file: File, *, encoding: str = "utf-8", **options: Any) -> Retained:
-        """Keep a text, Markdown, HTML, PDF or DOCX file. `options` are those of `retain`.
+    def retain_file(
+        self,
+        /,
+        file: File | Sequence[File],
+        *,
+        encoding: str = "utf-8",
+        prune: bool = False,
+        progress: Progress = ignore_progress,
+        **options: Any,
+    ) -> Loaded:
+        """Keep a file, a folder, a glob or a list of those: text, Markdown, HTML, PDF, DOCX, XLSX or CSV.
 
-        A path is its `document_id` by default, so a file that has changed replaces its old self.
+        Each file is a document, and is read again only when it has changed. One that cannot be read is named in the
+        result, and the rest go on. `prune` drops the documents that the result lists as `gone`, so call without it
+        for a preview. `options` are those of `retain`.
         """
-        if isinstance(file, str | os.PathLike):
-            options["document_id"] = options.get("document_id") or Path(file).as_posix()
-        return self.retain(text_of(file, encoding), **options)
+        inspect.signature(Memory.retain).bind(self, "", **options)  # a misspelt option is an error
+        given: list[Any] = list(file) if isinstance(file, list | tuple) else [file]
+        paths = [path for path in given if isinstance(path, str | os.PathLike)]
+        if not given or 0 < len(paths) < len(given):
+            raise InvalidInput("Give paths or open files, and not both.")
+        if paths:
+            return loading.load_paths(self, paths, encoding, options, prune, progress)
+        if prune:
+            raise InvalidInput("Pruning needs a folder or a glob.")
+        return uploads.load_streams(self, given, encoding, options)
+
+    @operation(role="app")
+    def _origins(self) -> list[Origin]:
+        """Where each document was loaded from."""
+        return origins.listed(self._context()) if self._exists() else []
+
+    @operation()
+    def _note_origins(self, origins: list[dict[str, Any]]) -> None:
+        keeping.note(self._context(), origins)
+
+    @operation(role="app", slow=True)
+    def _keep_pages(self, pages: list[dict[str, Any]], wait: bool) -> Kept:
+        sent = [keeping.Sent.parse(page) for page in pages]
+        ctx = self._context()
+
+        def stored(items: list[Item]) -> Retained:
+            retained = self._retain(items, wait)
+            self._finish_intakes(ctx)  # an origin cites its document, which must be there
+            return retained
+
+        return keeping.keep(ctx, sent, stored)
 
     @operation(role="app")
     def recall(

@@ -8,12 +8,14 @@ from afterwit.gate.trial import Trial
 from afterwit.inbox.asks_and_approvals import Ask, Asked
 from afterwit.inbox.records import MANUAL, Answer, Question, Quote
 from afterwit.lessons.dossier import Dossier
+from afterwit.loading.pipeline import Loaded
 from afterwit.memory.beliefs.observations import Observation
 from afterwit.memory.facts import Fact
 from afterwit.memory.guidance.lesson_results import Rate, Replay
 from afterwit.memory.guidance.lessons import Lesson
 from afterwit.memory.mental_models.pages import Node
 from afterwit.memory.recall.result import Explanation, Recalled
+from afterwit.memory.retain.pipeline import Retained
 from afterwit.packs.case_state import Change
 from afterwit.packs.records import Case, Opening
 from afterwit.reports.evaluation import Evaluation

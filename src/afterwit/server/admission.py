@@ -21,8 +21,8 @@ from afterwit.server.refusals import refusal
 
 # These wait on a model, a person or one another, and not on a core, so they need no place.
 _PATIENT = re.compile(
-    r"/(?:traces|mcp|reflect|review|eval|inbox|inbox/[^/]+|lessons/[^/]+/replay|memories|gate/trial|archive|dify/sync"
-    r"|(?:openai|anthropic)/.*|python/.*|metrics|assets/.*|v1/default/(?:backup|check|import))"
+    r"/(?:traces|mcp|reflect|review|eval|inbox|inbox/[^/]+|lessons/[^/]+/replay|memories|gate/trial|archive"
+    r"|dify/(?:sync|load)|(?:openai|anthropic)/.*|python/.*|metrics|assets/.*|v1/default/(?:backup|check|import))"
 )
 # These take files, whose own readers judge their nesting.
 _FILES = re.compile(r"/(?:review|eval|gate/trial|traces/upload|logs/preview|cases/upload|v1/default/import)")

@@ -85,7 +85,8 @@ def _speakers(labels: list[re.Match[str]], known: Collection[str]) -> set[str]:
     lines = [(label["name"], label.string[label.end() : label.end() + 400].partition("\n")[0]) for label in labels]
     counts = Counter(name for name, _ in lines)
     by_role = [(name, text) for name, text in lines if ROLES.get(name.lower()) in ("user", "assistant")]
-    if any(name in known or _is_speech(text) or count_tokens(text) > 5 for name, text in by_role):
+    is_spoken = any(name in known or _is_speech(text) or count_tokens(text) > 5 for name, text in by_role)
+    if is_spoken and (known or not _are_topics(lines)):
         return {name for name in counts if name.lower() in ROLES} | set(known)
     personal = [name for name, text in lines if _PERSONAL.search(text) and (counts[name] > 1 or not name.islower())]
     regular = [text for name, text in lines if counts[name] > 1]
@@ -95,6 +96,14 @@ def _speakers(labels: list[re.Match[str]], known: Collection[str]) -> set[str]:
     if personal and len(lines) <= 3:
         return {name for name in counts if not name.islower()}
     return set()
+
+
+def _are_topics(lines: list[tuple[str, str]]) -> bool:
+    """Whether a role's name is one heading among others, as 客服 is above 退货 and 运费. No user speaks there."""
+    roles = [ROLES.get(name.lower()) for name, _ in lines]
+    named = [role for role in roles if role]
+    user_speaks = any(role == "user" and _PERSONAL.search(text) for role, (_, text) in zip(roles, lines, strict=True))
+    return len(set(named)) == len(named) <= len(lines) / 2 and not user_speaks
 
 
 def _is_speech(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""`dify init` and `dify sync`."""
+"""`dify init`, `dify load` and `dify sync`."""
 
 import time
 from pathlib import Path
@@ -7,11 +7,12 @@ from urllib.parse import urlsplit
 
 from typer import Option
 
+from afterwit.cli import loading
 from afterwit.cli.command import IGNORED, Call, Heading, command, group
-from afterwit.cli.terminal import say, warn
+from afterwit.cli.terminal import counting, say, warn
 from afterwit.errors import Unavailable
 
-DIFY = group(Heading.CONNECT, "dify", "Write apps for Dify to import, or sync with one.", "afterwit dify init")
+DIFY = group(Heading.CONNECT, "dify", "Write apps for Dify, load its knowledge, or sync with it.", "afterwit dify init")
 
 _KEYWORDS = Option("--keyword", metavar="WORD", help="The native gate checks only these. Repeatable.")
 _STEPS = """\
@@ -67,6 +68,21 @@ def _steps_left(url: str, bank: str) -> str:
         bank=bank,
         bank_url=Setup(url=url, bank=bank).bank_url,
     )
+
+
+@command(DIFY, "afterwit dify load --prune")
+def load(
+    call: Call,
+    dataset: Annotated[str | None, Option(metavar="ID", help="The knowledge base. [AFTERWIT_DIFY_DATASET_ID]")] = None,
+    prune: loading.Prune = False,
+    yes: loading.Yes = False,
+) -> None:
+    """Store the documents of a knowledge base. It takes in only what has changed. See AFTERWIT_DIFY_*."""
+    from afterwit.integrations.dify.load import load_dify
+
+    with counting("Read {} of {} documents") as progress:
+        loaded = load_dify(call.bank_or_new, dify={"dataset_id": dataset} if dataset else None, progress=progress)
+    loading.finish(call, loaded, prune=prune, yes=yes)
 
 
 @command(DIFY, "afterwit dify sync --every 60")

@@ -3,10 +3,11 @@
 import os
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from afterwit.cli import loading
 from afterwit.cli.command import Call, Heading, command, group
 from afterwit.cli.options import STDIN, Encoding, Tags, TagsMatch, TraceId, User, from_json, pairs, read_text
 from afterwit.cli.terminal import counting, print_json, say, warn
@@ -14,23 +15,25 @@ from afterwit.errors import InvalidInput
 from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
-    from afterwit.bank.types import Recalled
+    from afterwit.bank.types import Recalled, Retained
 
 _IMPORT_EXAMPLE = "afterwit import hindsight http://localhost:8888 --bank support"
 IMPORT = group(Heading.CONNECT, "import", "Copy a bank from another memory server.", _IMPORT_EXAMPLE)
 
 UsersQuery = Annotated[str, Argument(help="What the user asked.")]
-_FILES = Option("--file", metavar="FILE", help="Text, Markdown, HTML, PDF or DOCX, kept under its path. Repeatable.")
+_FILES = Option(
+    "--file", metavar="PATH", help="A file, folder or glob: Markdown, HTML, PDF, DOCX, XLSX, CSV or text. Repeatable."
+)
 _TYPES = Option("--type", metavar="KIND", help="world, experience or observation. Repeatable.")
 _LONGEST_FILE_NAME = 200
 _LEAST_SHARE_SHOWN = 0.05
 
 
-@command(Heading.MEMORY, 'afterwit retain "The pool closes at 21:00." --file faq.pdf')
+@command(Heading.MEMORY, 'afterwit retain "The pool closes at 21:00." --file help-centre/')
 def retain(
     call: Call,
     text: Annotated[list[str] | None, Argument(help="A text, or messages in JSON; - for standard input.")] = None,
-    file: Annotated[list[Path] | None, _FILES] = None,
+    file: Annotated[list[str] | None, _FILES] = None,
     document_id: Annotated[str | None, Option(help="Replaces the document of this id.")] = None,
     append: Annotated[bool, Option("--append", help="Add to the document, and do not replace it.")] = False,
     context: Annotated[str | None, Option(help="What it is about, or the question that it answers.")] = None,
@@ -41,43 +44,54 @@ def retain(
     type: Annotated[Literal["world", "experience"], Option(help="experience is what an agent did.")] = "world",
     wait: Annotated[bool, Option(help="Without, vectors and extraction are left to a worker.")] = True,
     encoding: Encoding = "utf-8",
+    prune: loading.Prune = False,
+    yes: loading.Yes = False,
 ) -> None:
-    """Store texts, conversations or files as facts."""
-    items = _items_to_retain(text or [], file or [], document_id, encoding)
-    metadata_by_name = pairs(metadata)
-    retained = call.bank_or_new.retain(
-        items,
-        document_id=document_id,
-        update_mode="append" if append else "replace",
-        context=context,
-        timestamp=timestamp,
-        user=user,
-        tags=tags,
-        metadata=metadata_by_name,
-        type=type,
-        wait=wait,
-    )
+    """Store texts, conversations, files or folders as facts."""
+    texts, paths = _texts_and_paths(text or [], file or [], encoding)
+    options: dict[str, Any] = {"document_id": document_id, "update_mode": "append" if append else "replace"}
+    options |= {"context": context, "timestamp": timestamp, "user": user, "tags": tags, "metadata": pairs(metadata)}
+    options |= {"type": type, "wait": wait}
+    if document_id and len(texts) + len(paths) > 1:  # they make one document
+        from afterwit.bank.internal import file_text
+
+        texts, paths = [*texts, *(file_text(Path(path), encoding) for path in paths)], []
+    if prune and all(map(os.path.isfile, paths)):
+        raise InvalidInput("Pruning needs a folder or a glob.")
+    bank = call.bank_or_new
+    if not paths:
+        _show_retained(call, bank.retain(texts, **options), wait)
+        return
+    is_one_file = len(paths) == 1 and os.path.isfile(paths[0])  # noqa: PTH113
+    with counting("Read {} of {} files") as progress:
+        shown: dict[str, Any] = {} if is_one_file else {"progress": progress}
+        loaded = bank.retain_file(paths, encoding=encoding, **shown | options)
+    if texts:
+        typed = bank.retain(texts, **options)
+        both = {"document_ids": typed.document_ids + loaded.document_ids, "facts": typed.facts + loaded.facts}
+        loaded = loaded.model_copy(update=both)
+    loading.finish(call, loaded, prune=prune, yes=yes, wait=wait)
+
+
+def _texts_and_paths(texts: list[str], paths: list[str], encoding: str) -> tuple[list[str], list[str]]:
+    """After --file, a shell has made several arguments of a glob."""
+    if not (texts or paths):
+        raise InvalidInput("Give the text to keep, - for standard input, or --file.")
+    expanded = [text for text in texts if paths and text != "-" and os.path.lexists(text)]
+    texts = [text for text in texts if text not in expanded]
+    for text in texts:
+        if "." in text and len(text) < _LONGEST_FILE_NAME and os.path.isfile(text):  # noqa: PTH113
+            raise InvalidInput(f"{text} is a file. To keep what it holds, give --file {text}.")
+    return [read_text(STDIN, encoding) if text == "-" else text for text in texts], [*paths, *expanded]
+
+
+def _show_retained(call: Call, retained: "Retained", wait: bool) -> None:
     if wait:
         call.catch_up()
     if not call.json:
         warn(retained.notice)
     operation = "" if wait else f"\nOperation: {retained.operation_id}"
     call.print(retained, f"New facts: {retained.facts}. Documents: {', '.join(retained.document_ids)}{operation}")
-
-
-def _items_to_retain(
-    texts: list[str], files: list[Path], document_id: str | None, encoding: str
-) -> list[dict[str, str]]:
-    from afterwit.bank.internal import file_text
-
-    items = [{"content": read_text(STDIN, encoding) if text == "-" else text} for text in texts]
-    items += [{"content": file_text(path, encoding), "document_id": document_id or path.as_posix()} for path in files]
-    if not items:
-        raise InvalidInput("Give the text to keep, - for standard input, or --file.")
-    for text in texts:
-        if "." in text and len(text) < _LONGEST_FILE_NAME and os.path.isfile(text):  # noqa: PTH113
-            raise InvalidInput(f"{text} is a file. To keep what it holds, give --file {text}.")
-    return items
 
 
 @command(IMPORT, _IMPORT_EXAMPLE)

@@ -42,10 +42,7 @@ def sync_dify(bank: Bank, *, users: Sequence[str] = (), dify: Mapping[str, Any] 
     `users` are those whose past conversations to fetch, beside any who gave feedback. `dify` may hold `base_url`,
     `app_key`, `dataset_key` and `dataset_id`, in place of `AFTERWIT_DIFY_*`.
     """
-    try:
-        settings = Dify.model_validate(dict(Host.of(bank).settings.dify) | dict(dify or {}))
-    except ValidationError as error:
-        raise InvalidInput(f"dify: {explain(error, Dify)}") from None
+    settings = dify_settings(bank, dify)
     if bool(settings.dataset_key) != bool(settings.dataset_id) or not (settings.app_key or settings.dataset_key):
         raise InvalidInput("Set AFTERWIT_DIFY_APP_KEY, or both AFTERWIT_DIFY_DATASET_KEY and AFTERWIT_DIFY_DATASET_ID.")
     lock = _SYNCING.of(bank._engine.db).setdefault(bank.name, threading.Lock())
@@ -57,6 +54,13 @@ def sync_dify(bank: Bank, *, users: Sequence[str] = (), dify: Mapping[str, Any] 
         raise Unavailable(f"Dify's reply is not of the shape that its API documents ({error!r}).") from error
     finally:
         lock.release()
+
+
+def dify_settings(bank: Bank, given: Mapping[str, Any] | None) -> Dify:
+    try:
+        return Dify.model_validate(dict(Host.of(bank).settings.dify) | dict(given or {}))
+    except ValidationError as error:
+        raise InvalidInput(f"dify: {explain(error, Dify)}") from None
 
 
 def _sync(bank: Bank, settings: Dify, users: Sequence[str]) -> Synced:

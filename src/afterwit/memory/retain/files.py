@@ -20,18 +20,26 @@ _BLOCKS = frozenset(
 
 
 def load(path: Path, encoding: str = "utf-8") -> str:
+    return read(str(path), bytes_of(path), encoding)
+
+
+def bytes_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return read(str(path), file.read(limits.FILE + 1), encoding)
+            return file.read(limits.FILE + 1)
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read(name: str, raw: bytes, encoding: str = "utf-8") -> str:
-    """By its name's ending: PDF, DOCX or HTML. Anything else is read as text."""
-    suffix = PurePath(name).suffix.lower()
+def check_size(name: str, raw: bytes) -> None:
     if len(raw) > limits.FILE:
         raise TooLarge(f"{name} is over {limits.FILE // 2**20} MB, which is the limit for a file.")
+
+
+def read(name: str, raw: bytes, encoding: str = "utf-8") -> str:
+    """Every word of it, by its name's ending: PDF, DOCX or HTML. Anything else is read as text."""
+    suffix = PurePath(name).suffix.lower()
+    check_size(name, raw)
     if suffix in (".pdf", ".docx"):
         try:
             text = "\n\n".join(_pdf(raw) if suffix == ".pdf" else _docx(raw))
@@ -40,15 +48,15 @@ def read(name: str, raw: bytes, encoding: str = "utf-8") -> str:
         except Exception as error:  # each reader has many kinds
             raise InvalidInput(f"Cannot read {name} as {suffix[1:].upper()}: {shorten(str(error), 160)}") from None
     else:
-        text = _decoded(name, raw, encoding)
-        text = _Page(text).text if suffix in (".html", ".htm", ".xhtml") else text
+        text = decoded(name, raw, encoding)
+        text = markdown_of(text) if suffix in (".html", ".htm", ".xhtml") else text
     if not text.strip():
         advice = " It looks like a scan, which needs OCR first." if suffix == ".pdf" else ""
         raise InvalidInput(f"{name} holds no text." + advice)
     return text
 
 
-def _decoded(name: str, raw: bytes, encoding: str) -> str:
+def decoded(name: str, raw: bytes, encoding: str) -> str:
     advice = "Files can be text, Markdown, HTML, PDF or DOCX. Save text as UTF-8, or give its encoding."
     try:
         text = io.TextIOWrapper(io.BytesIO(raw), encoding).read().removeprefix("\ufeff")
@@ -57,6 +65,10 @@ def _decoded(name: str, raw: bytes, encoding: str) -> str:
     if text.count("\0") * 10 > len(text):
         raise InvalidInput(f"{name} is not {encoding} text. {advice}")
     return text
+
+
+def markdown_of(html: str) -> str:
+    return _Page(html).text
 
 
 def _pdf(raw: bytes) -> list[str]:
@@ -83,7 +95,7 @@ def _docx(raw: bytes) -> Iterator[str]:
     yield from dict.fromkeys(filter(None, header_texts))
     for part in document.iter_inner_content():
         if isinstance(part, Table):
-            yield _table(list(_cells(part._tbl, lambda cell: words(cell).replace("\n", "<br>"))))
+            yield markdown_table(list(_cells(part._tbl, lambda cell: words(cell).replace("\n", "<br>"))))
         elif text := words(part._p):
             style = (part.style.name if part.style else None) or ""
             if level := re.fullmatch(r"Heading ([1-6])", style):
@@ -105,7 +117,7 @@ def _cells(table: Any, words: Callable[[Any], str]) -> Iterator[list[str]]:
         yield cells
 
 
-def _table(rows: list[list[str]]) -> str:
+def markdown_table(rows: list[list[str]]) -> str:
     lines = ["| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows if any(row)]
     if len(lines) > 1:
         lines.insert(1, "|---|")
@@ -155,7 +167,7 @@ class _Page(HTMLParser):
         if tag in self._hidden:
             del self._hidden[self._hidden.index(tag) :]
         elif tag == "table" and self._tables:
-            self._write(f"\n\n{_table(self._tables.pop())}\n\n")
+            self._write(f"\n\n{markdown_table(self._tables.pop())}\n\n")
         elif tag in _BLOCKS or re.fullmatch("h[1-6]", tag):
             self._verbatim &= tag != "pre"
             self._write("\n\n")

@@ -102,6 +102,16 @@ class Item(Input):
     def whose(self) -> Authority:
         return self.authority or ("user" if any(tag.startswith(USER_TAG) for tag in self.tags) else "owner")
 
+    @property
+    def title(self) -> str | None:
+        """That of the page which it was loaded from. It is empty for a page that has none."""
+        return self.metadata.get("title", "") if self.prose and "format" in self.metadata else None
+
+    @property
+    def is_answer_row(self) -> bool:
+        """Whether it is a row of questions and answers. Its first paragraph asks, and the rest answers."""
+        return self.title is not None and "row" in self.metadata
+
     def text(self) -> tuple[str, list[Turn] | None]:
         """As its document holds it, with its turns if it is messages."""
         messages = self.messages()

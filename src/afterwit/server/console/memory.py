@@ -24,7 +24,7 @@ def memory(v: Visit) -> Response:
 
 @screen("remember")
 def remember(v: Visit) -> Response:
-    return v.show("remember")
+    return v.show("remember", loaded=None)
 
 
 @remember.action
@@ -33,9 +33,11 @@ def write(v: Visit) -> Done:
 
 
 @remember.action
-def upload(v: Visit) -> Done:
-    file = v.upload()
-    return _kept(v, v.bank.retain_file(file, encoding=v["encoding"] or "utf-8", document_id=file.name, wait=False))
+def upload(v: Visit) -> Done | Response:
+    last = v.upload()
+    named: dict[str, Any] = {"document_id": last.name} if len(v.files) == 1 else {}
+    loaded = v.bank.retain_file(v.files, encoding=v["encoding"] or "utf-8", wait=False, **named)
+    return _kept(v, loaded) if named and not loaded.warnings else v.show("remember", loaded=loaded)
 
 
 def _kept(v: Visit, kept: Any) -> Done:

@@ -98,6 +98,7 @@ async def _read_form(visit: Visit) -> None:
             elif value.filename:
                 visit.file = io.BytesIO(await value.read())
                 visit.file.name = clean(value.filename)
+                visit.files.append(visit.file)
 
 
 def _remember(visit: Visit, response: Response, name: str, value: str, seconds: float = 365 * 86_400) -> None:

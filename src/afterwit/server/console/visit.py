@@ -46,6 +46,7 @@ class Visit:
     bank_name: str = ""
     form: dict[str, str] = field(default_factory=dict)
     file: io.BytesIO | None = None
+    files: list[io.BytesIO] = field(default_factory=list)  # all that were sent, of which `file` is the last
     error: str = ""
     status: int = 200
     done: Done | None = None

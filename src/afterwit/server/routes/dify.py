@@ -7,9 +7,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from afterwit.bank import Afterwit, internal
+from afterwit.bank.types import Loaded
 from afterwit.errors import Forbidden, InvalidInput, NotFound
 from afterwit.integrations.dify import apps, extension, knowledge
 from afterwit.integrations.dify.knowledge import Retrieval
+from afterwit.integrations.dify.load import load_dify
 from afterwit.integrations.dify.sync import Synced, sync_dify
 from afterwit.records import Input, Name
 from afterwit.runtime import pace
@@ -23,6 +25,10 @@ root_routes = APIRouter(tags=["dify"])
 
 class Syncing(Input):
     users: list[Name] = []
+
+
+class Loading(Input):
+    prune: bool = False
 
 
 def _retrieved(wit: Afterwit, raw: bytes) -> dict[str, Any]:
@@ -76,3 +82,9 @@ def app(request: Request, bank: AnyBank, name: str, asked: Annotated[apps.Setup,
 def sync(bank: AnyBank, body: Syncing | None = None) -> Synced:
     """One pass with the Dify app in the server's settings."""
     return sync_dify(bank, users=body.users if body else ())
+
+
+@routes.post("/dify/load")
+def load(bank: AnyBank, body: Loading | None = None) -> Loaded:
+    """Keep the documents of the Dify knowledge base in the server's settings. `prune` drops those that are `gone`."""
+    return load_dify(bank, prune=bool(body and body.prune))

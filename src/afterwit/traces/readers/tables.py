@@ -1,11 +1,13 @@
 """Splits a CSV file or an Excel workbook into rows, each with its line. A title may stand above the header."""
 
 import csv
+import io
+import re
 import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime, time
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
@@ -19,6 +21,9 @@ _DELIMITERS = ",;\t|，"
 _HEAD_ROWS = 30  # among which the header is looked for
 _LONGEST_NAME = 200
 _MOST_COLUMNS = 1000  # of a sheet, whose one stray cell would otherwise make each row 16,384 wide
+_SAMPLE_LINES = 2000  # that show the delimiter
+_FORMAT_MARKS = re.compile(r'\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].|["\\]')  # all but a currency's sign is layout
+_UNIT = re.compile(r"[%$£¥￥€₹₩]|[^\W\dE_]")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -41,7 +46,7 @@ def header_in(lines: list[str], *, known_only: bool) -> Header | None:
     delimiter = max(_DELIMITERS, key=lambda delimiter: _evenness(lines, delimiter))
     records = [_cells(line, delimiter) for line in lines[:_HEAD_ROWS]]
     width = _evenness(lines, delimiter)[1]
-    found = _header_place([cells if len(cells) >= width - 1 else [] for cells in records])
+    found = header_place([cells if len(cells) >= width - 1 else [] for cells in records])
     return None if found is None else Header(records[found], delimiter, found)
 
 
@@ -61,7 +66,7 @@ def _evenness(lines: list[str], delimiter: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _header_place(records: list[list[str]]) -> int | None:
+def header_place(records: list[list[str]]) -> int | None:
     """The first row that is about as full as any. A title fills a cell or two."""
     filled = [sum(map(bool, cells)) for cells in records]
     least = max(2, max(filled, default=0) * 0.6)
@@ -126,8 +131,29 @@ class _Columns:
             yield Row(number, {name: cell for name, cell in zip(self.names, cells, strict=False) if cell})
 
 
+def csv_records(text: str) -> Iterator[tuple[int, list[str] | None]]:
+    """Every row, with its line, of a file that is no log. Its cells are None if a quote is left open."""
+    lines = io.StringIO(text).readlines()
+    delimiter = max(_DELIMITERS, key=lambda delimiter: _evenness(lines[:_SAMPLE_LINES], delimiter))
+    return _records(enumerate(lines, 1), delimiter)
+
+
 def from_workbook(stream: IO[bytes], most: int) -> Iterator[Sheet]:
     """Each visible sheet that has a header."""
+    with visible_sheets(stream, most) as visible:
+        for sheet in visible:
+            records = sheet_records(sheet)
+            head = list(islice(records, _HEAD_ROWS))
+            named = (place for place, (_, cells) in enumerate(head) if _names_a_run(cells))
+            place = next(named, header_place([cells for _, cells in head]))
+            if place is not None:
+                columns = _Columns(head[place][1])
+                rows = (row for record in chain(head[place + 1 :], records) for row in columns.row(*record))
+                yield Sheet(rows, columns.names, sheet.title if len(visible) > 1 else None)
+
+
+@contextmanager
+def visible_sheets(stream: IO[bytes], most: int) -> Iterator[list[Any]]:
     import openpyxl  # which is slow to import
 
     try:
@@ -142,29 +168,32 @@ def from_workbook(stream: IO[bytes], most: int) -> Iterator[Sheet]:
             f"is a zip file, but no Excel workbook that can be read: {shorten(str(error), 160)}"
         ) from None
     with closing(book):
-        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in visible:
-            records = _sheet_records(sheet)
-            head = list(islice(records, _HEAD_ROWS))
-            named = (place for place, (_, cells) in enumerate(head) if _names_a_run(cells))
-            place = next(named, _header_place([cells for _, cells in head]))
-            if place is not None:
-                columns = _Columns(head[place][1])
-                rows = (row for record in chain(head[place + 1 :], records) for row in columns.row(*record))
-                yield Sheet(rows, columns.names, sheet.title if len(visible) > 1 else None)
+        yield [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
-def _sheet_records(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def sheet_records(sheet: Any, *, with_units: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with their numbers."""
     sheet.reset_dimensions()  # some programs write them wrongly
     try:
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells = list(map(_cell_text, values[:_MOST_COLUMNS]))
+        for number, values in enumerate(sheet.iter_rows(values_only=not with_units), 1):
+            cells = list(map(_with_unit if with_units else _cell_text, values[:_MOST_COLUMNS]))
             if any(cells):
                 yield number, cells
     except Exception as error:
         raise InvalidInput(
             f"is a zip file, but no Excel workbook that can be read: {shorten(str(error), 160)}"
         ) from None
+
+
+def _with_unit(cell: Any) -> str:
+    """Excel stores 15% as 0.15, and $6 as 6. The rest is in the cell's format."""
+    if type(cell.value) not in (int, float):
+        return _cell_text(cell.value)
+    form = (cell.number_format or "").partition(";")[0]
+    before, *_, after = re.split(r"[0#?][0#?,.]*|General|$", _FORMAT_MARKS.sub(r"\1", form), maxsplit=1)
+    scale = 100 if "%" in re.sub(r'"[^"]*"', "", form) else 1
+    number = f"{cell.value * scale:.15g}".zfill(len(form) if set(form) == {"0"} else 0)
+    return f"{before}{number}{after}".strip() if _UNIT.search(before + after) else number
 
 
 def _cell_text(value: Any) -> str:

@@ -9,14 +9,17 @@ from sqlalchemy import select
 from afterwit.bank import Bank
 from afterwit.bank.declaration import route
 from afterwit.errors import InvalidInput
+from afterwit.loading import keeping, origins, pages
+from afterwit.loading.origins import Origin
+from afterwit.loading.pipeline import Unread
+from afterwit.loading.uploads import Uploaded
 from afterwit.memory import documents, facts
 from afterwit.memory.facts import Fact
 from afterwit.memory.recall.query import Query
 from afterwit.memory.recall.result import Recalled
-from afterwit.memory.retain import files
 from afterwit.memory.retain.items import Item
 from afterwit.memory.retain.pipeline import Retained, screened
-from afterwit.records import Input, Name, explain
+from afterwit.records import Input, Name, Result, explain
 from afterwit.store import schema
 from afterwit.text.entities import key
 from afterwit.text.tokens import count_tokens
@@ -40,6 +43,15 @@ class ItemsRetained(Retained):
 class Files(Input):
     files_metadata: list[dict[str, Any]] | None = None
     encoding: str = "utf-8"
+
+
+class FilesRetained(Result):
+    """There is an operation and a document for each file that could be read, in their order."""
+
+    operation_ids: list[str]
+    document_ids: list[str]
+    unreadable: list[Unread]
+    warnings: list[str]
 
 
 class Room(Input):
@@ -72,7 +84,7 @@ def retain(bank: Bank, body: Items) -> ItemsRetained:
     return ItemsRetained(**dict(kept), bank_id=bank.name, items_count=len(items), background=body.background)
 
 
-def retain_files(bank: Bank, uploads: Sequence[tuple[str, IO[bytes]]], request: str) -> dict[str, list[str]]:
+def retain_files(bank: Bank, uploads: Sequence[tuple[str, IO[bytes]]], request: str) -> FilesRetained:
     """`uploads` are the files of a form, with their names."""
     try:
         options = Files.model_validate_json(clean(request))
@@ -81,14 +93,34 @@ def retain_files(bank: Bank, uploads: Sequence[tuple[str, IO[bytes]]], request: 
     described = options.files_metadata or [{} for _ in uploads]
     if len(described) != len(uploads):
         raise InvalidInput(f"There are {len(uploads)} files, and files_metadata describes {len(described)}.")
-    items = []
-    for (name, file), about in zip(uploads, described, strict=True):
-        item = Item.parse(about | {"content": files.read(name, file.read(), options.encoding)})
-        items.append(item.model_copy(update={"metadata": {"file_name": clean(name)} | item.metadata}))
-    items = screened(bank._context(), items)  # one that is blocked stops all
-    kept = [bank._retain([item], False) for item in items]
-    operation_ids = [retained.operation_id or "" for retained in kept]
-    return {"operation_ids": operation_ids, "document_ids": [retained.document_ids[0] for retained in kept]}
+    ctx = bank._context()
+    names = Uploaded(ctx)
+    read: list[list[Item]] = []
+    errors: list[tuple[str, InvalidInput]] = []
+    warnings: list[str] = []
+    for (given, file), about in zip(uploads, described, strict=True):
+        name = clean(given)
+        try:
+            page = pages.read(name, file.read(), options.encoding)
+        except InvalidInput as error:
+            errors.append((name, error))
+            continue
+        warnings += page.notices
+        items = [Item.parse(item) for item in page.items(name, about, alone=len(uploads) == 1)]
+        items = [item.model_copy(update={"metadata": {"file_name": name} | item.metadata}) for item in items]
+        document_id = names.name(name, items)
+        read.append(screened(ctx, [item.model_copy(update={"document_id": document_id}) for item in items]))
+    if not read:
+        raise type(errors[0][1])("\n".join(str(error) for _, error in errors))
+    kept = [bank._retain(keeping.dated_as_before(ctx, items), False) for items in read]  # after all were screened
+    document_ids = [retained.document_ids[0] for retained in kept]
+    origins.note(ctx, [Origin(id=name) for name in document_ids])
+    return FilesRetained(
+        operation_ids=[retained.operation_id or "" for retained in kept],
+        document_ids=document_ids,
+        unreadable=[Unread(file=name, message=str(error)) for name, error in errors],
+        warnings=warnings,
+    )
 
 
 @route("POST /memories/recall", role="app")

@@ -25,7 +25,7 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("input", ({ target }) => {
   const { picks, most, tooLarge } = target.dataset;
   if (picks) target.form.querySelector(`[name="${CSS.escape(picks)}"][data-manual]`)?.click();
-  if (most) target.setCustomValidity(target.files[0]?.size > most ? tooLarge : "");
+  if (most) target.setCustomValidity([...target.files].reduce((sum, file) => sum + file.size, 0) > most ? tooLarge : "");
 });
 
 document.addEventListener("click", ({ target }) => {
