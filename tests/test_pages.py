@@ -184,3 +184,13 @@ def test_which_sheets_ask(sheet, questions):
 def test_a_page_that_cannot_be_read_says_why(name, raw, cause):
     with pytest.raises(InvalidInput, match=cause):
         pages.read(name, raw)
+
+
+def test_a_table_that_lays_out_a_page_is_not_flattened():
+    html = "<table><tr><td><h1>Fees</h1></td></tr><tr><td><table><tr><td>Pro<td>$8<tr><td>Max<td>$9</table></table>"
+    assert pages.read("a.html", html.encode()).text == "# Fees\n\n| Pro | $8 |\n|---|\n| Max | $9 |"
+
+
+def test_a_header_of_two_rows():
+    text = pages.read("a.csv", b"Plan,Fee,\n,Month,Year\nPro,8,80").text
+    assert text == "| Plan | Fee Month | Fee Year |\n|---|\n| Pro | 8 | 80 |\n"

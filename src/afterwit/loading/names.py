@@ -49,7 +49,8 @@ class Names:
         self.left_behind: list[Origin] = []  # of a folder that has moved, at the places that they would now have
 
     def give(self, folders: list[Folder], files: list[File]) -> None:
-        by_place = {real(path): name for name, path in self._unclaimed.items()}
+        file_names = {path.name for file in files for path in (file.path, real(file.path))}
+        by_place = {real(path): name for name, path in self._unclaimed.items() if path.name in file_names}
         for file in files:
             if name := by_place.get(real(file.path)):
                 self._claim(file, name)

@@ -54,7 +54,7 @@ def read(name: str, raw: bytes, encoding: str = "utf-8") -> Page:
         page = from_text(files.read(name, raw, encoding), stem, format)
     page.parts = [part for part in page.parts if part.text.strip()]
     if not page.parts:
-        raise InvalidInput(f"{name} holds no text.")
+        raise InvalidInput(" ".join([f"{name} holds no text.", *page.notices]))
     return page
 
 

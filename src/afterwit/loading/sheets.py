@@ -29,6 +29,7 @@ _BOOKKEEPING = re.compile(
     r"id$|^no$|number|status|state|author|owner|editor|by$|date|time|created|updated|url|link|source|views|count|note"
     r"|comment|remark|tags|keyword|enabled|序号|编号|状态|[人者]$|时间|日期|链接|来源|次数|备注|标签|关键[词字]|启用"
 )
+_UNNAMED = re.compile(r"(?:Sheet|工作表) ?\d*")
 _LONGEST_LABEL = 60
 _ASKING_SHARE = 0.6  # of a column's cells, for it to hold questions whatever its name
 _NEXT_WORDING = re.compile(r"\s*(?:\n|\|+|[;；]|##+|(?<=[?？]))\s*")
@@ -123,8 +124,25 @@ def _page(name: str, sheets: dict[str, list[Record]], title: str, format: str) -
 def _table(records: list[Record]) -> str:
     if all(len(record.cells) == 1 for record in records):
         return "\n\n".join(record.cells[0] for record in records)
+    records = _with_one_header(records)
     columns = sorted({at for record in records for at, cell in enumerate(record.cells) if cell})
     return files.markdown_table([[record.at(at).replace("|", "\\|") for at in columns] for record in records])
+
+
+def _with_one_header(records: list[Record]) -> list[Record]:
+    """Names of groups may stand above the columns' own, each in the first cell that it covers."""
+    if len(records) < 3:
+        return records
+    groups, names, *rows = records
+    has_gaps = any(name and not groups.at(at) for at, name in enumerate(names.cells) if at)
+    if not has_gaps or any(map(str.isdigit, "".join(names.cells))):
+        return records
+    group = ""
+    joined = []
+    for at in range(max(len(groups.cells), len(names.cells))):
+        group = groups.at(at) or group
+        joined.append(f"{group} {names.at(at)}".strip())
+    return [Record(groups.number, joined), *rows]
 
 
 def _layout(records: list[Record]) -> tuple[int, _Layout | None]:
@@ -192,10 +210,11 @@ def _entries(layout: _Layout, body: list[Record], question: int, answers: list[i
 
 def _part(entry: _Entry, layout: _Layout, sheet: str) -> Part:
     others = layout.others(entry.record)
+    topic = "" if _UNNAMED.fullmatch(sheet) else sheet
     folded = {fields.fold(name): value for name, value in others.items()}
     labels = [value for name, value in folded.items() if not _BOOKKEEPING.search(name) and _is_label(value)]
     part = answer_row(entry.record.number, entry.questions, entry.answer, others)
-    ours = {"row": part.metadata["row"], "sheet": sheet, "category": " > ".join(filter(None, [sheet, *labels]))}
+    ours = {"row": part.metadata["row"], "sheet": sheet, "category": " > ".join(filter(None, [topic, *labels]))}
     part.metadata = {name: value for name, value in others.items() if name not in _OUR_NAMES}
     part.metadata |= {name: value for name, value in ours.items() if value}
     part.day = page_dates.own_date("", {name: folded[name] for name in page_dates.UPDATE_FIELDS if name in folded})

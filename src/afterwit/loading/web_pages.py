@@ -32,9 +32,11 @@ _WIDGET = re.compile(
 )
 _TOGGLES = "//summary | //button[@aria-expanded or @aria-controls or @data-toggle or contains(@class, 'accordion')]"
 _LINES = "//body//*[self::p or self::div][not(.//p or .//div or .//br or .//li or .//table)]"
+_LAYOUT_TABLES = "//table[not(./tr/th or ./*/tr/th) and (.//table or .//h1 or .//h2) or @role='presentation']"
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _HOLDERS = ("div", "section", "article", "main", "td", "body")
 _TELLING = 4  # letters, for a text to show where the content is
+_LEAST_SHARE = 0.25  # of the text outside links that is left once the furniture has gone
 _WIDEST_SPAN = 50
 _SITE_NAME = re.compile(r" [|–—·] .*|[|｜_].*| - (?!.* - ).*")
 
@@ -135,6 +137,9 @@ def _unfold(tree: Element) -> None:
         elif element in toggles:
             element.tag = "div" if next(element.iter(*_HEADINGS), None) is not None else f"h{level}"
     _drop(tree.xpath("//button"))
+    for table in tree.xpath(_LAYOUT_TABLES):
+        for element in (table, *table.xpath("./tr | ./*/tr | ./tr/* | ./*/tr/*")):
+            element.tag = "div"
     for element in tree.iter("details", "form"):
         element.tag = "div"
     for element in tree.iter():
@@ -166,7 +171,15 @@ def _content(tree: Element) -> Element:
     shared = [element for element in chains[0] if all(element in chain for chain in chains)]
     declared = [element for element in shared if element.xpath(f"self::*[{_CONTENT}]")]
     holders = [element for element in shared if element.tag in _HOLDERS]
-    return [*declared, *holders, tree][0]
+    if declared:
+        return declared[0]
+    # A stray line costs less than a lost page, so a small part is not trusted.
+    is_trusted = holders and _prose_length(holders[0]) >= _LEAST_SHARE * _prose_length(tree)
+    return holders[0] if is_trusted else tree
+
+
+def _prose_length(element: Element) -> int:
+    return sum(len(text.strip()) for text in element.xpath(".//text()[not(ancestor::a or ancestor::head)]"))
 
 
 def _fill_merged_cells(content: Element) -> None:

@@ -31,15 +31,17 @@ DATELINE = re.compile(
     rf"{_MARKS}(?:{_DIVIDER}{_BYLINE})?[.。]?{_MARKS}$",
     re.MULTILINE | re.IGNORECASE,
 )
-_FOOTER = re.compile(
-    r"(?i)^\W{0,3}(?:©|copyright ?(?:©|\(c\)|\d{4})|版权所有(?![者人权]))|all rights reserved\W*$|©\s?\d{4}|ICP[备证]\s?\d"
-    r"|^\W{0,3}(?:was this (?:\w+ )?(?:helpful|useful)|did this answer your question)\?[^.]{0,20}$"
-    r"|^\W{0,3}(?:skip to (?:main )?content|back to top|返回顶部|跳到主要内容)\W*$"
-    r"|^\W{0,3}(?:这篇|本|该|此|以上)\w{1,4}对[您你](?:是否)?有帮助吗?[？?][^。]{0,12}$"
+_FOOTERS = (
+    r"^\W{0,3}(?:©|copyright ?(?:©|\(c\)|\d{4})|版权所有(?![者人权]))|all rights reserved\W*$|©\s?\d{4}|ICP[备证]\s?\d",
+    r"^\W{0,3}(?:was this (?:\w+ )?(?:helpful|useful)|did this answer your question)\?[^.]{0,20}$",
+    r"^\W{0,3}(?:这篇|本|该|此|以上)\w{1,4}对[您你](?:是否)?有帮助吗?[？?][^。]{0,12}$",
+    r"^\W{0,3}(?:skip to (?:main )?content|back to top|返回顶部|跳到主要内容)\W*$",
+    r"^\W{0,3}(?:page \d+(?: of \d+)?|第 ?\d+ ?页(?:\W{0,3}共 ?\d+ ?页)?)\W*$",
 )
+_FOOTER = re.compile("|".join(_FOOTERS), re.IGNORECASE)
 _BANNER = re.compile(
-    r"(?i)^\W{0,3}(?:(?:we|this (?:web)?site|our (?:web)?site) uses? "
-    r"|(?:我们|本网?站).{0,4}使用).{0,20}cookie"
+    r"(?i)^\W{0,3}(?:(?:we|this (?:web)?site|our (?:web)?site) uses? |(?:我们|本网?站).{0,4}使用).{0,20}cookie"
+    r".*(?:accept|agree|consent|continu|experience|improve|同意|接受|继续|体验)"
 )
 _ON_COOKIES = re.compile(r"(?i)cookie|privacy|隐私")
 _MARKUP = re.compile(r"\s*(?:[-*_=]{3,}|!\[[^\]]*\]\([^)]*\)|import .* from ['\"].*|:::\w*|\[TOC\])\s*$")

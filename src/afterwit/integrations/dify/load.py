@@ -9,8 +9,6 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-import httpx2
-
 from afterwit.bank import Bank
 from afterwit.bank.base import Progress, ignore_progress
 from afterwit.errors import InvalidInput, NotFound, Unavailable
@@ -26,6 +24,7 @@ from afterwit.text.unicode import clean
 _PUSHED = re.compile(r"afterwit-[0-9a-f]{8,}(?:\.txt)?")  # our own lessons, which are no new evidence
 _LEAST_OVERLAP, _MOST_OVERLAP = 15, 2000  # characters that a chunk repeats of the one before
 _LONGEST_ID = 400
+_MOST_FAILURES = 3  # in a row, after which the fault is Dify's and not a document's
 
 Json = dict[str, Any]
 
@@ -55,6 +54,7 @@ class _Base:
         self._place = f"dify:{dataset}/"
         self._name = service.call("GET", self._path).get("name") or dataset
         self._load = Load(bank, {})
+        self._failures = 0
         origins = bank._origins()
         self._ids = {origin.id for origin in origins}
         placed = {origin.place: origin for origin in origins if origin.place}
@@ -94,10 +94,12 @@ class _Base:
         try:
             listed = list(self._service.numbered(self._chunks_path(document["id"])))
         except (NotFound, Unavailable) as error:
-            if isinstance(error.__context__, httpx2.HTTPError):  # Dify itself is out of reach
+            self._failures += 1
+            if self._failures >= _MOST_FAILURES:
                 raise
             self._load.fail(name, InvalidInput(f"{name}: {error}"))
             return True
+        self._failures = 0
         listed.sort(key=lambda chunk: chunk.get("position") or 0)
         chunks = [(chunk["content"], chunk.get("answer")) for chunk in listed if not _is_disabled(chunk)]
         if listed and not chunks:
