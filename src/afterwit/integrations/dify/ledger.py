@@ -12,6 +12,11 @@ from afterwit.records import digest
 from afterwit.store.schema import synced
 
 
+def kind_at(kind: str, where: str) -> str:
+    """The name under which one app's or knowledge base's records of this kind are noted."""
+    return f"{kind}:{digest(where)[:12]}"
+
+
 @dataclass
 class Link:
     """A bank, and one app or knowledge base."""
@@ -23,7 +28,7 @@ class Link:
     notices: list[str]
 
     def _kind(self, kind: str) -> str:
-        return f"{kind}:{digest(self.where)[:12]}"
+        return kind_at(kind, self.where)
 
     def known(self, kind: str) -> dict[str, Row[Any]]:
         """Rows by Dify's id."""

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from afterwit.bank import Bank
 from afterwit.bank.base import Progress, ignore_progress
 from afterwit.errors import InvalidInput, NotFound, Unavailable
+from afterwit.integrations.dify.ledger import kind_at
 from afterwit.integrations.dify.service import Service
 from afterwit.integrations.dify.sync import dify_settings
 from afterwit.loading import pages
@@ -21,7 +22,7 @@ from afterwit.loading.pipeline import Load, Loaded
 from afterwit.records import digest
 from afterwit.text.unicode import clean
 
-_PUSHED = re.compile(r"afterwit-[0-9a-f]{8,}(?:\.txt)?")  # our own lessons, which are no new evidence
+_PUSHED = re.compile(r"afterwit-[0-9a-f]{8,}(?:\.txt)?")
 _LEAST_OVERLAP, _MOST_OVERLAP = 15, 2000  # characters that a chunk repeats of the one before
 _LONGEST_ID = 400
 _MOST_FAILURES = 3  # in a row, after which the fault is Dify's and not a document's
@@ -55,6 +56,7 @@ class _Base:
         self._name = service.call("GET", self._path).get("name") or dataset
         self._load = Load(bank, {})
         self._failures = 0
+        self._pushed = bank._synced(kind_at("knowledge", dataset))
         origins = bank._origins()
         self._ids = {origin.id for origin in origins}
         placed = {origin.place: origin for origin in origins if origin.place}
@@ -65,7 +67,7 @@ class _Base:
     def load(self, prune: bool, progress: Progress) -> Loaded:
         listed = {document["id"]: document for document in self._service.numbered(f"{self._path}/documents")}
         off = {theirs for theirs, document in listed.items() if document.get("archived") or _is_disabled(document)}
-        wanted = [document for theirs, document in listed.items() if theirs not in off and not _is_ours(document)]
+        wanted = [document for theirs, document in listed.items() if theirs not in off and not self._is_ours(document)]
         for done, document in enumerate(wanted, 1):
             if not self._take(document):
                 off.add(document["id"])
@@ -73,6 +75,10 @@ class _Base:
         off.update(theirs for theirs in self._known if theirs not in listed and self._is_deleted(theirs))
         gone = sorted(self._known[theirs].id for theirs in off if theirs in self._known)
         return self._load.finish(gone, prune=prune)
+
+    def _is_ours(self, document: Json) -> bool:
+        """A lesson that a bank has pushed there is no new evidence, even if it has been renamed."""
+        return document["id"] in self._pushed or bool(_PUSHED.fullmatch(document["name"]))
 
     def _chunks_path(self, theirs: str) -> str:
         return f"{self._path}/documents/{quote(theirs, safe='')}/segments"
@@ -122,10 +128,6 @@ class _Base:
 
 def _is_disabled(record: Json) -> bool:
     return record.get("enabled") is False
-
-
-def _is_ours(document: Json) -> bool:
-    return bool(_PUSHED.fullmatch(document["name"]))
 
 
 def _page(document: Json, chunks: list[tuple[str, str | None]]) -> Page:
