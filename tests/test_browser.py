@@ -157,6 +157,7 @@ OTHERS = (
     "try",
     "new-lesson",
     "suggestions",
+    "fixes",
     "remember",
     "erase?user=guest-01",
     "memory?q=pool",

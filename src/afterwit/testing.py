@@ -44,6 +44,7 @@ _PROMPTS = {
     "propose": "lessons/proposer.jinja",
     "replay": "lessons/player.jinja",
     "reword": "inbox/topic_writer.jinja",
+    "mend": "fixes/writer.jinja",
     "extract": "memory/retain/extractor.jinja",
     "reconcile": "memory/beliefs/reconciler.jinja",
     "reflect": "memory/reflect/thinker.jinja",
@@ -190,6 +191,7 @@ _UNSCRIPTED: dict[str | None, dict[str, Any]] = {
     "propose": proposed("missing"),
     "extract": extracted(),
     "reconcile": {"operations": []},
+    "mend": {"sentence": ""},
 }
 
 
@@ -215,6 +217,7 @@ class ScriptedModel:
         reflect: Any = None,
         preview: Any = None,
         reword: Any = None,
+        mend: Any = None,
         other: Any = None,
     ) -> None:
         arguments = locals()  # each task has one of its name

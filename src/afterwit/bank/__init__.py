@@ -11,6 +11,7 @@ from afterwit.bank.alerts import Alerts
 from afterwit.bank.app_versions import AppVersions
 from afterwit.bank.beliefs import Beliefs
 from afterwit.bank.cases import Cases
+from afterwit.bank.fixes import Fixes
 from afterwit.bank.gate import Gate
 from afterwit.bank.guidance import Guide
 from afterwit.bank.inbox import Questions
@@ -64,6 +65,7 @@ class Operations(
     Traces,
     Reviews,
     Lessons,
+    Fixes,
     Suite,
     AppVersions,
     Alerts,

@@ -5,6 +5,8 @@ from functools import partial
 
 from afterwit.alerts import messages, watch
 from afterwit.context import Context
+from afterwit.fixes import pipeline as fixes
+from afterwit.fixes import writer as fix_writer
 from afterwit.gate import audits
 from afterwit.inbox import conflicts, topic_writer, topics, webhooks
 from afterwit.lessons import clusters, effects, proposer, replay_jobs
@@ -22,9 +24,10 @@ from afterwit.suite import served, traffic
 from afterwit.traces import spans
 from afterwit.traces.versions import fingerprints
 
+_KEEP_FINDINGS = partial(fixes.with_findings, clusters.keep)
 JOBS: dict[str, Callable[[Context, Job], None]] = {
-    "review": partial(traffic.unless_a_tests, partial(reviews.run, keep_findings=clusters.keep)),
-    "reread": partial(reviews.run, keep_findings=clusters.keep),
+    "review": partial(traffic.unless_a_tests, partial(reviews.run, keep_findings=_KEEP_FINDINGS)),
+    "reread": partial(reviews.run, keep_findings=_KEEP_FINDINGS),
     "audit": audits.audit,
     "assemble": spans.run,
     "fingerprint": fingerprints.run,
@@ -33,6 +36,8 @@ JOBS: dict[str, Callable[[Context, Job], None]] = {
     "replay": replay_jobs.run_one,
     "rehearse": replay_jobs.run,
     "effect": effects.run,
+    "fixes": fixes.run,
+    "word_fixes": fix_writer.run,
     "expire": suite.before_expiry,
     "test": served.run,
     "end_tests": served.end_abandoned,
@@ -40,10 +45,10 @@ JOBS: dict[str, Callable[[Context, Job], None]] = {
     "retain": embedding.run_retain,
     "extract": extraction.run,
     "embed": embedding.run,
-    "consolidate": consolidation.run,
+    "consolidate": partial(fixes.after, consolidation.run),
     "compare": consolidation.compare,
     "reconcile": reconciler.run,
-    "dispute": conflicts.run,
+    "dispute": partial(fixes.after, conflicts.run),
     "topics": topics.run,
     "reword": topic_writer.run,
     "announce": webhooks.run_announce,
@@ -61,6 +66,7 @@ NEED_LLM: dict[str, Role] = {
     "audit": "reviewer",
     "propose": "reviewer",
     "reword": "reviewer",
+    "word_fixes": "reviewer",
     "extract": "extractor",
     "reconcile": "extractor",
 }

@@ -4,6 +4,7 @@ from afterwit.server.console import (
     alerts,
     app_versions,
     cases,
+    fixes,
     gate,
     inbox,
     lessons,
@@ -17,7 +18,7 @@ from afterwit.server.console import (
 from afterwit.server.console.routing import is_console, not_found, router
 
 routes = router(
-    overview, alerts, inbox, traces, gate, lessons, suite, suite_runs, app_versions, memory, cases, settings
+    overview, alerts, inbox, traces, gate, lessons, fixes, suite, suite_runs, app_versions, memory, cases, settings
 )
 
 __all__ = ["is_console", "not_found", "routes"]

@@ -10,6 +10,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from afterwit.bank.fixes import changed_words
 from afterwit.records import digest
 from afterwit.text.unicode import shorten
 
@@ -39,6 +40,15 @@ def marked(text: str, marks: Iterable[Highlight]) -> Markup:
 def spans(text: str, found: Iterable[Any]) -> Markup:
     """A draft, with the gate's spans."""
     return marked(text, (Highlight(span.start, span.end, span.kind, f"span-{n}") for n, span in enumerate(found, 1)))
+
+
+def differences(old: str, new: str) -> tuple[Markup, Markup]:
+    """Both texts, with the words that differ marked."""
+    start, end, added = changed_words(old, new)
+    marked_up = Markup("{0}<{tag}>{1}</{tag}>{2}")
+    before = marked_up.format(old[:start], old[start:end], old[end:], tag="del") if start < end else Markup.escape(old)
+    after = marked_up.format(old[:start], added, old[end:], tag="ins") if added else Markup.escape(new)
+    return before, after
 
 
 @cache
@@ -92,5 +102,18 @@ def dollars(value: float | None) -> str:
 
 HELPERS = {
     helper.__name__: helper
-    for helper in (marked, spans, markdown, data, percent, number, compact, seconds, dollars, shorten, digest)
+    for helper in (
+        marked,
+        spans,
+        differences,
+        markdown,
+        data,
+        percent,
+        number,
+        compact,
+        seconds,
+        dollars,
+        shorten,
+        digest,
+    )
 }
