@@ -33,6 +33,7 @@ class Origin(Result):
     place: str | None = None
     checksum: str = ""
     options: str = ""
+    encoding: str = "utf-8"
     format: str | None = None
     over_http: bool = False
 
@@ -82,7 +83,7 @@ def note(ctx: Context, origins: Sequence[Origin]) -> None:
         for origin in origins if ctx.caller.is_at_least("admin") else ():
             named = select(documents.c.id).where(documents.c.bank == ctx.bank, documents.c.name == origin.id)
             if origin.checksum and (document := conn.scalar(named)):
-                about = origin.model_dump(include={"place", "checksum", "options"}) | {
+                about = origin.model_dump(include={"place", "checksum", "options", "encoding"}) | {
                     "over_http": ctx.caller.over_http
                 }
                 row = {"kind": _KIND, "theirs": origin.id, "ours": json.dumps(about), "digest": ""}

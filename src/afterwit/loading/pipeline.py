@@ -200,7 +200,7 @@ def load_paths(
     load = Load(bank, options, alone=alone)
     for done, file in enumerate(listed, 1):
         place = None if file.path in raws else clean(str(file.path))
-        origin = load.origin(file.id, place, file.checksum, encoding)
+        origin = load.origin(file.id, place, file.checksum, encoding).model_copy(update={"encoding": encoding})
         load.take(_shown(file.path, file.folder), origin, file.earlier, partial(read, file))
         progress(done, len(listed))
     for folder in found:
