@@ -90,10 +90,15 @@ class Memory(Base):
             self._engine.drain(bank=ctx.bank, kinds=["intake"])
 
     @operation(local=True)
-    def retain_file(
+    def retain_file(self, /, file: File, *, encoding: str = "utf-8", **options: Any) -> Loaded:
+        """Keep one file, as `retain_files` does. A path as it is first given is its `document_id` by default."""
+        return self.retain_files(file, encoding=encoding, **options)
+
+    @operation(local=True)
+    def retain_files(
         self,
         /,
-        file: File | Sequence[File],
+        files: File | Sequence[File],
         *,
         encoding: str = "utf-8",
         prune: bool = False,
@@ -107,10 +112,12 @@ class Memory(Base):
         for a preview. `options` are those of `retain`.
         """
         inspect.signature(Memory.retain).bind(self, "", **options)  # a misspelt option is an error
-        given: list[Any] = list(file) if isinstance(file, list | tuple) else [file]
+        given: list[Any] = list(files) if isinstance(files, list | tuple) else [files]
         paths = [path for path in given if isinstance(path, str | os.PathLike)]
-        if not given or 0 < len(paths) < len(given):
+        if 0 < len(paths) < len(given):
             raise InvalidInput("Give paths or open files, and not both.")
+        if not given:
+            raise InvalidInput("Give the path of a file or a folder.")
         if paths:
             return loading.load_paths(self, paths, encoding, options, prune, progress)
         if prune:

@@ -65,7 +65,7 @@ def retain(
     is_one_file = len(paths) == 1 and os.path.isfile(paths[0])  # noqa: PTH113
     with counting("Read {} of {} files") as progress:
         shown: dict[str, Any] = {} if is_one_file else {"progress": progress}
-        loaded = bank.retain_file(paths, encoding=encoding, **shown | options)
+        loaded = bank.retain_files(paths, encoding=encoding, **shown | options)
     if texts:
         typed = bank.retain(texts, **options)
         both = {"document_ids": typed.document_ids + loaded.document_ids, "facts": typed.facts + loaded.facts}

@@ -36,7 +36,7 @@ def write(v: Visit) -> Done:
 def upload(v: Visit) -> Done | Response:
     last = v.upload()
     named: dict[str, Any] = {"document_id": last.name} if len(v.files) == 1 else {}
-    loaded = v.bank.retain_file(v.files, encoding=v["encoding"] or "utf-8", wait=False, **named)
+    loaded = v.bank.retain_files(v.files, encoding=v["encoding"] or "utf-8", wait=False, **named)
     return _kept(v, loaded) if named and not loaded.warnings else v.show("remember", loaded=loaded)
 
 

@@ -15,7 +15,7 @@ routes = router("memory", uploads=True)
 def retain_files(
     bank: AnyBank, uploads: Annotated[list[UploadFile], File(alias="files")], request: Annotated[str, Form()] = "{}"
 ) -> retain_recall.FilesRetained:
-    """Keep files of any kind that `retain_file` reads. `request` is JSON with `files_metadata`, one item for each."""
+    """Keep files of any kind that `retain_files` reads. `request` is JSON with `files_metadata`, one item for each."""
     files = [(upload.filename or "the file", upload.file) for upload in uploads]
     return retain_recall.retain_files(bank, files, request)
 
