@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from afterwit.context import Context
 from afterwit.memory import embedding, facts, listings, times
+from afterwit.memory.beliefs import lineage, revisions
 from afterwit.memory.facts import FactRow, FactType
 from afterwit.memory.retain import user_parts
 from afterwit.memory.retain.items import Entities
@@ -41,6 +42,10 @@ def edit(ctx: Context, name: str, changes: FactEdit) -> None:
         new = {field: value for field, value in _values(ctx, old, changes).items() if old[field] != value}
         if new.keys() - {"invalid"}:
             new["edited_at"] = ctx.db.now()
+        if "text" in new:
+            new["lineage"] = lineage.stored(revisions.corrected(old, old | new))
+        if "said_at" in new:
+            new["lineage"] = lineage.redated(old | new, new["said_at"])
         if new.keys() & {"text", "invalid"}:
             provenance.remove(ctx.db, conn, ctx.bank, schema.facts, [old["id"]], keep=True)
             if not old["passage"]:

@@ -20,7 +20,7 @@ FactRow = dict[str, Any]
 USER_TAG = "user:"
 CONVERSATION_TAG = "conversation:"
 ENDS_ASKING = 2  # in the column `asks`, which is 1 for a text that holds a question elsewhere
-_BELIEVED = ("text", "context", "cue", "tags", "owners", "said_at", "invalid", "extracted", "type")
+_BELIEVED = ("text", "context", "cue", "tags", "owners", "said_at", "invalid", "extracted", "type", "lineage")
 _INDEXED = ("text", "context", "cue", "section", "tags", "owners", "entities", "links")
 
 
@@ -37,8 +37,9 @@ class Fact(Result):
     """A statement that cites its place in a document: `start` and `end` count code points there.
 
     `chunk_id` is the id of the passage that it was extracted from, or its own if it is that passage.
-    `superseded_by` is the id of a fact that has replaced some or all of it. In recall, an observation has this shape
-    too, with the place of the fact whose wording it has.
+    `outdated` are its sentences that no longer hold. `superseded_by` is the id of a fact that has replaced all of it,
+    or the part that a query asks about. In recall, an observation has this shape too, with the place of the fact whose
+    wording it has.
     """
 
     id: str
@@ -62,6 +63,7 @@ class Fact(Result):
     edited_at: datetime | None
     invalidation_reason: str | None
     superseded_by: str | None = None
+    outdated: list[str] = []
     source_fact_ids: list[str] | None = None
     proof_count: int | None = None
     confidence: float | None = None
@@ -111,6 +113,11 @@ def owners(tags: Iterable[str], authority: str, spoken: bool, document: str) -> 
     if users or not (spoken or authority == "user"):
         return users
     return [tag for tag in tags if tag.startswith(CONVERSATION_TAG)] or [CONVERSATION_TAG + document]
+
+
+def is_of_page(row: FactRow) -> bool:
+    """Whether it was loaded from a file or a knowledge base."""
+    return all(name in row["metadata"] for name in ("source", "format"))
 
 
 def owner_tags(user: str | None, conversation: str | None) -> list[str]:

@@ -10,6 +10,7 @@ from afterwit.errors import InvalidInput, NotFound
 from afterwit.inbox import questions
 from afterwit.memory import facts, project_page
 from afterwit.memory.beliefs import current, observations
+from afterwit.memory.beliefs.observations import BeliefEvent
 from afterwit.memory.guidance import lessons
 from afterwit.memory.mental_models import definitions
 from afterwit.records import Result
@@ -19,13 +20,17 @@ from afterwit.store.schema import documents, statements
 
 
 class Why(Result):
-    """A record, with what it rests on. A document's `text` is the quote, from `start` to `end`."""
+    """A record, with what it rests on. A document's `text` is the quote, from `start` to `end`.
+
+    An observation's `history` has the earlier quotes that it has taken the place of, the oldest first.
+    """
 
     kind: Literal["mental_model", "observation", "lesson", "question", "trace", "fact", "document"]
     id: str
     text: str
     details: dict[str, Any] = {}
     sources: list["Why"] = []
+    history: list[BeliefEvent] = []
 
 
 def why(ctx: Context, name: str) -> Why:
@@ -75,7 +80,11 @@ def _observation(ctx: Context, conn: Connection, row: Row[Any]) -> Why:
     [belief] = observations.described(ctx, conn, [row], ctx.db.now())
     details = belief.model_dump(include={"status", "proof_count", "confidence", "superseded_by"}, exclude_none=True)
     sources = [_fact(ctx, conn, quote.fact_id, (quote.start, quote.end)) for quote in belief.quotes]
-    return Why(kind="observation", id=belief.id, text=belief.text, details=details, sources=sources)
+    for quote, source in zip(belief.quotes, sources, strict=True):
+        if quote.corrected:
+            source.details["corrected"] = True
+    earlier = [event for event in belief.history if event.kind in ("replaced", "corrected")]
+    return Why(kind="observation", id=belief.id, text=belief.text, details=details, sources=sources, history=earlier)
 
 
 def _model(ctx: Context, conn: Connection, model: definitions.MentalModel) -> Why:

@@ -214,6 +214,7 @@ facts = _records(
     _required("token_count", Integer),
     _required("tag_count", Integer),
     Column("cue", Text),  # its lesson's, by which it is found. Never shown
+    Column("lineage", JSON(none_as_null=True)),  # what its sentences said before, and since when they stand
     Index(None, "bank", "id"),
     Index(None, "bank", "version"),
     Index(None, "bank", "consolidated", "id"),
@@ -320,6 +321,7 @@ observations = _records(
     Index(None, "bank", "id"),
     Index(None, "bank", "dissent"),
     _partial_index("ix_observations_blank", "text IS NULL", "bank"),
+    _partial_index("ix_observations_ruled", "ruled", "bank", "line"),
     again=("consolidate", "bank"),
     quotes=("text", "tags"),
 )

@@ -161,6 +161,8 @@ def _show_recalled(recalled: "Recalled", zone: tzinfo) -> None:
         else:
             about = "".join(f"[{label}] " for label in (fact.context, fact.section) if label)
             say(f"- {about}{shorten(fact.text, 2000)}{' (superseded)' if fact.superseded_by else ''}", hang=2)
+            for sentence in () if fact.superseded_by else fact.outdated:
+                say(f"No longer holds: {sentence}", indent=2, dim=True)
         if explanation:
             why = explanation.results[place]
             ranks = ", ".join(f"{arm} #{rank}" for arm, rank in why.ranks.items())

@@ -56,7 +56,7 @@ def consolidate(call: Call) -> None:
 
 @command(Heading.BELIEFS, "afterwit why ca4fa61598894bbf")
 def why(call: Call, record_id: RecordId) -> None:
-    """Show the quotes that a belief, a lesson or a fact rests on."""
+    """Show the quotes that a belief, a lesson or a fact rests on, and a belief's earlier ones."""
     call.catch_up()
     call.print(call.bank.why(record_id), _show_sources)
 
@@ -67,3 +67,7 @@ def _show_sources(node: "Why", indent: int = 0) -> None:
     say(f"“{node.text}”" if node.kind in ("document", "trace") else node.text, indent=indent + 2)
     for source in node.sources:
         _show_sources(source, indent + 4)
+    for event in reversed(node.history):
+        when = f", said {event.time:%Y-%m-%d}" if event.time else ""
+        say(f"earlier, in {event.document_id} ({event.kind}{when})", indent=indent + 4, hang=4, dim=True)
+        say(f"“{event.quote}”", indent=indent + 6)

@@ -59,8 +59,9 @@ def recall(
     facts = bank.recall(
         query, max_tokens=max_tokens, budget=budget, query_timestamp=query_timestamp, limit=limit, **scope
     )
-    shown = {"id", "text", "type", "context", "document_id", "mentioned_at", "authority", "superseded_by"}
-    return {"results": [fact.model_dump(include=shown, exclude_none=True) for fact in facts], "notice": facts.notice}
+    shown = {"id", "text", "type", "context", "document_id", "mentioned_at", "authority", "superseded_by", "outdated"}
+    results = [fact.model_dump(include=shown, exclude_none=True, exclude_defaults=True) for fact in facts]
+    return {"results": results, "notice": facts.notice}
 
 
 def reflect(

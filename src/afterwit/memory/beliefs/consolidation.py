@@ -123,14 +123,17 @@ def _admit(ctx: Context, conn: Connection, rows: list[FactRow], by_fact: dict[in
 
     stored = statements.load(ctx, conn, "fact", quoted)
     ctx.remove(conn, schema.statements, [statement.id for statement in stored if is_quoted(statement)])
-    offered = (statement for row in rows for statement in by_fact[row["id"]])
+    # An unchanged sentence of a page that was saved again has brought its statement with it.
+    carried = statements.load(ctx, conn, "fact", [row["id"] for row in rows if row["lineage"]])
+    places = {(statement.fact["id"], statement.start) for statement in carried}
+    offered = (one for row in rows for one in by_fact[row["id"]] if (row["id"], one.start) not in places)
     new = [statement for statement in offered if statement.is_ruling or not is_quoted(statement)]
     statements.add(ctx, conn, new, judged=not extracts(ctx))
     if new and ctx.judge.source != "off":
         queue_comparing(ctx, conn, new)
     elif new:
         queue_reconciling(ctx, conn)
-    return [statement.id for statement in new]
+    return [statement.id for statement in (*new, *carried)]
 
 
 def _drop_echoes(ctx: Context, conn: Connection, turns: list[FactRow]) -> None:

@@ -10,21 +10,23 @@ from afterwit.context import Context
 from afterwit.memory import facts
 from afterwit.memory.beliefs import observations, statements
 from afterwit.memory.beliefs.observations import ObservationRow
-from afterwit.memory.facts import Fact
+from afterwit.memory.facts import ENDS_ASKING, Fact
 from afterwit.memory.recall.candidates import Hit
+from afterwit.memory.retain.splitter import asking
 from afterwit.store import schema
 from afterwit.store.provenance import chunks
 from afterwit.store.search_index import Mask, Snapshot
-from afterwit.text import lexicon, propositions
+from afterwit.text import dialogue, lexicon, propositions
 from afterwit.text.tokens import terms
 
 _said, _held = schema.statements.c, schema.observations.c
-_BEARING = (
+_BEARING_ALL = (
     select(schema.observations, *(_said[name].label(f"said_{name}") for name in ("fact", "passage", "start", "end")))
     .join(schema.statements, _said.observation == _held.id)
-    .where(_said.passage.in_(bindparam("passages", expanding=True)), _held.text.is_not(None))
+    .where(_held.text.is_not(None))
     .order_by(_said.start)
 )
+_BEARING = _BEARING_ALL.where(_said.passage.in_(bindparam("passages", expanding=True)))
 _NOTABLE = _BEARING.where(_held.notable)
 _CONTESTED = 10  # the first results, among which the owner's word goes before a user's
 
@@ -93,10 +95,14 @@ class BeliefView:
         bearing = self.of([hit.row for hit in hits], every=every)
         asked = set(terms(query))
         placed: dict[str, Hit] = {}
+        ahead: set[str] = set()
+        unasked: set[tuple[int, int]] = set()  # facts, with the beliefs of theirs that the query is not about
         for hit in hits:
             covered = False
             rows = sorted(bearing.get(hit.row, []), key=lambda row: -len(asked.intersection(terms(row.text))))
-            meant = [row for row in rows if every or _is_meant(row, hit, asked)]
+            unasked |= {(hit.row, row.id) for row in rows if not _is_asked_about(row, hit, asked, ahead)}
+            meant = [row for row in rows if every or (hit.row, row.id) not in unasked]
+            ahead.add(hit.fact.id)
             for row, held, voice in self._voices(meant, hit):
                 if "observation" in wanted and observations.status(self.ctx, held, self.at) != "tentative":
                     covered = True
@@ -107,8 +113,10 @@ class BeliefView:
             if hit.fact.type in wanted and not (prefer and covered):
                 placed.setdefault(hit.fact.id, hit)
         searched = {hit.row for hit in hits}
-        bearing |= self.of([hit.row for hit in placed.values() if hit.row not in searched])
-        return _owner_first([self._marked(hit, bearing.get(hit.row, [])) for hit in placed.values()])
+        brought = self.of([hit.row for hit in placed.values() if hit.row not in searched])
+        unasked |= {(fact, row.id) for fact, rows in brought.items() if fact not in searched for row in rows}
+        bearing |= brought
+        return _owner_first([self._marked(hit, bearing.get(hit.row, []), unasked) for hit in placed.values()])
 
     def _voices(self, rows: list[ObservationRow], hit: Hit) -> Iterator[tuple[ObservationRow, ObservationRow, Hit]]:
         """Each of a hit's observations, with each that stands for it now, and the fact that words that one."""
@@ -117,9 +125,13 @@ class BeliefView:
                 if voice := self.voice(held, hit):
                     yield row, held, voice
 
-    def _marked(self, hit: Hit, rows: list[ObservationRow]) -> Hit:
-        successor = next((row.successor_fact for row in rows if self.has_ended(row)), None)
-        return hit.changed(superseded_by=successor) if successor and hit.fact.type != "observation" else hit
+    def _marked(self, hit: Hit, rows: list[ObservationRow], unasked: set[tuple[int, int]]) -> Hit:
+        ended = [row for row in rows if self.has_ended(row)]
+        if not ended or hit.fact.type == "observation":
+            return hit
+        outdated = _outdated(self.conn, {hit.row: hit.fact}, ended)[hit.row]
+        replaced = ended if _is_all(hit.fact, outdated) else [row for row in ended if (hit.row, row.id) not in unasked]
+        return hit.changed(outdated=outdated, superseded_by=replaced[0].successor_fact if replaced else None)
 
     def only_current(self, hits: list[Hit], query: str) -> list[Hit]:
         """For guidance and the gate: superseded sentences give way to those that replaced them."""
@@ -154,16 +166,70 @@ def _is_meant(row: ObservationRow, hit: Hit, asked: set[str]) -> bool:
     return not elsewhere or row.said_fact != hit.row
 
 
+def _is_asked_about(row: ObservationRow, hit: Hit, asked: set[str], ahead: set[str]) -> bool:
+    """Whether no other sentence of a fact fits the query better. `ahead` are the facts that were found before it."""
+    if row.said_fact != hit.row:
+        return _is_meant(row, hit, asked) and not _fits_better(_sentences(hit.fact), row.text, asked)
+    own = hit.fact.text[row.said_start : row.said_end]
+    others = [sentence for sentence in _sentences(hit.fact) if sentence != own]
+    if others and row.successor and asked.isdisjoint(terms(hit.fact.text)):
+        return row.successor_fact in ahead  # with no word to go by, the search's own order tells
+    return not _fits_better(others, own, asked)
+
+
+def _fits_better(others: list[str], sentence: str, asked: set[str]) -> bool:
+    shared = len(asked.intersection(terms(sentence)))
+    return any(len(asked.intersection(terms(other))) > shared for other in others)
+
+
 def marks(ctx: Context, conn: Connection, found: dict[int, Fact]) -> list[Fact]:
-    """Facts, with `superseded_by` as it stands now."""
-    has_ended = (_held.valid_until <= ctx.db.now(), _held.text.is_not(None))
-    ended = select(_said.fact, _said.passage, _held.successor_fact).where(*has_ended)
-    ended = ended.join(schema.observations, _said.observation == _held.id)
-    successors = {}
-    for batch in chunks(list(found)):
-        for fact, passage, successor in conn.execute(ended.where(_said.fact.in_(batch) | _said.passage.in_(batch))):
-            successors[fact] = successors[passage] = successor
-    return [fact.model_copy(update={"superseded_by": successors.get(number)}) for number, fact in found.items()]
+    """Facts, with `outdated` and `superseded_by` as they stand now."""
+    has_ended = _BEARING_ALL.where(_held.valid_until <= ctx.db.now())
+    queries = (has_ended.where(_said.fact.in_(batch) | _said.passage.in_(batch)) for batch in chunks(list(found)))
+    ended = [row for query in queries for row in conn.execute(query)]
+    successors = {fact: row.successor_fact for row in ended for fact in (row.said_fact, row.said_passage)}
+    outdated = _outdated(conn, found, ended)
+    marked = []
+    for number, fact in found.items():
+        successor = successors[number] if outdated[number] and _is_all(fact, outdated[number]) else None
+        marked.append(fact.model_copy(update={"outdated": outdated[number], "superseded_by": successor}))
+    return marked
+
+
+def _outdated(conn: Connection, found: dict[int, Fact], ended: Sequence[ObservationRow]) -> dict[int, list[str]]:
+    """Each fact's sentences that state an ended belief, or are quoted by an extraction that does."""
+    table = schema.facts.c
+    extractions = {row.said_fact for row in ended if row.said_fact != row.said_passage}
+    placed = select(table.id, table.start, table.end).where(table.id.in_(extractions))
+    quoted = {row.id: row for row in conn.execute(placed)} if extractions else {}
+    places: dict[int, list[tuple[int, int]]] = {number: [] for number in found}
+    for row in ended:
+        if row.said_fact in found:
+            places[row.said_fact].append((row.said_start, row.said_end))
+        if row.said_fact in quoted and (passage := found.get(row.said_passage)):
+            origin = passage.end - len(passage.text)
+            places[row.said_passage].append((quoted[row.said_fact].start - origin, quoted[row.said_fact].end - origin))
+    return {number: _touched(found[number], own) if own else [] for number, own in places.items()}
+
+
+def _touched(fact: Fact, places: list[tuple[int, int]]) -> list[str]:
+    spans = statements.spans(fact.text, fact.speaker if fact.id == fact.chunk_id else None)
+    return [fact.text[start:end] for start, end in spans if any(start < last and first < end for first, last in places)]
+
+
+def _is_all(fact: Fact, outdated: list[str]) -> bool:
+    """Whether nothing else in it claims anything."""
+    rest = (sentence for sentence in _sentences(fact) if not any(sentence in old for old in outdated))
+    return all(asking(sentence) == ENDS_ASKING or dialogue.says_nothing(sentence) for sentence in rest)
+
+
+def in_force(fact: Fact) -> Fact:
+    """One that has its `marks`, without its outdated sentences."""
+    text = fact.text
+    for sentence in fact.outdated:
+        before, _, after = text.partition(sentence)
+        text = before + after.lstrip(" ")
+    return fact.model_copy(update={"text": text.strip(), "outdated": []}) if fact.outdated else fact
 
 
 def overruled(fact: Fact, among: Sequence[Fact]) -> bool:

@@ -16,9 +16,11 @@ from afterwit.memory.beliefs.timeline import in_order, independent
 from afterwit.memory.mental_models import staleness
 from afterwit.records import Authority, LocalTime, Page, Result
 from afterwit.store import postings, schema, search_index
+from afterwit.store.provenance import chunks
 from afterwit.store.schema import observations
 
 Status = Literal["current", "disputed", "tentative", "scheduled", "superseded"]
+Kind = Literal["replaced", "corrected", "formed", "strengthened", "extended", "weakened", "superseded"]
 ObservationRow = Row[*tuple[Any, ...]]
 
 _WEIGHTS = {"owner": 0.8, "app": 0.6, "user": 0.6}
@@ -28,7 +30,10 @@ _table = observations.c
 
 
 class BeliefQuote(Result):
-    """`start` and `end` are its place in the document. It `counts` if it is the first from its source."""
+    """`start` and `end` are its place in the document. It `counts` if it is the first from its source.
+
+    If it is `corrected`, the owner wrote it in the place of the document's words.
+    """
 
     fact_id: str
     document_id: str
@@ -38,14 +43,21 @@ class BeliefQuote(Result):
     authority: Authority
     mentioned_at: datetime | None
     counts: bool
+    corrected: bool = False
 
 
 class BeliefEvent(Result):
-    """`fact_id` is the evidence that brought it about."""
+    """`fact_id` is the evidence that brought it about, and `quote` its words.
 
-    kind: Literal["formed", "strengthened", "extended", "weakened", "superseded"]
+    An earlier quote, which this belief has taken the place of, is `replaced`, or `corrected` if the owner edited it.
+    Its `time` is when it was said.
+    """
+
+    kind: Kind
     time: datetime | None
     fact_id: str
+    quote: str = ""
+    document_id: str = ""
 
 
 class Observation(Result):
@@ -139,26 +151,60 @@ def quote_of(statement: BeliefStatement, counts: bool = False) -> BeliefQuote:
     fact = statement.fact
     start, end = (fact["start"], fact["end"]) if fact["passage"] or fact["edited_at"] else statement.place
     place = {"fact_id": fact["name"], "document_id": statement.source, "start": start, "end": end}
-    about = {"authority": fact["authority"], "mentioned_at": fact["said_at"], "counts": counts}
-    return BeliefQuote(text=statement.text, **place, **about)
+    about = {"authority": fact["authority"], "mentioned_at": statement.past.said_at, "counts": counts}
+    return BeliefQuote(text=statement.text, corrected=statement.past.written is not None, **place, **about)
+
+
+def forerunners(ctx: Context, conn: Connection, rows: Sequence[ObservationRow]) -> dict[int, list[ObservationRow]]:
+    """The beliefs that each has replaced, and those that they had replaced, the oldest first."""
+    ended = select(observations).where(_table.bank == ctx.bank, _table.text.is_not(None), _table.successor.is_not(None))
+    replaced: dict[str, list[ObservationRow]] = {}
+    for lines in chunks(list({row.line for row in rows if row.notable})):
+        for old in conn.execute(ended.where(_table.line.in_(lines))):
+            replaced.setdefault(old.successor, []).append(old)
+    found = {}
+    for row in rows:
+        chain = [row]
+        for belief in chain:  # it grows as it is walked
+            chain += [old for old in replaced.get(belief.name, ()) if old.id != row.id]
+        found[row.id] = sorted(chain[1:], key=lambda old: (old.valid_until, old.valid_from, old.text))
+    return found
 
 
 def described(ctx: Context, conn: Connection, rows: Sequence[ObservationRow], at: datetime) -> list[Observation]:
-    evidence = members(ctx, conn, [row.id for row in rows])
-    rivals = select(_table.name, schema.facts.c.name, _table.valid_from).where(schema.facts.c.id == _table.fact)
-    dissent = conn.execute(rivals.where(_table.name.in_({name for row in rows for name in row.rivals})))
-    weakenings = {name: BeliefEvent(kind="weakened", time=_known(time), fact_id=fact) for name, fact, time in dissent}
-    return [_observation(ctx, row, evidence[row.id], weakenings, at) for row in rows]
+    before = {number: old[-_MOST_QUOTES:] for number, old in forerunners(ctx, conn, rows).items()}
+    opposed = list({name for row in rows for name in (*row.rivals, row.successor) if name})
+    queries = (select(observations).where(_table.name.in_(names)) for names in chunks(opposed))
+    others = {other.name: other for query in queries for other in conn.execute(query)}
+    wanted = {row.id for group in (rows, others.values(), *before.values()) for row in group}
+    said = members(ctx, conn, list(wanted))
+    against = {name: said[other.id] for name, other in others.items() if said[other.id]}
+    described = []
+    for row in rows:
+        # What a lower authority said later never held, so it is no part of the past.
+        earlier = [member for old in before[row.id] if old.valid_from <= old.valid_until for member in said[old.id]]
+        described.append(_observation(ctx, row, said[row.id], earlier, against, at))
+    return described
 
 
 def _observation(
-    ctx: Context, row: ObservationRow, evidence: list[BeliefStatement], weakenings: dict[str, BeliefEvent], at: datetime
+    ctx: Context,
+    row: ObservationRow,
+    evidence: list[BeliefStatement],
+    earlier: list[BeliefStatement],
+    against: dict[str, list[BeliefStatement]],
+    at: datetime,
 ) -> Observation:
     counted = independent(statement for statement in evidence if statement.fact["authority"] == row.authority)
-    history = [_event(statement, counted[0]) for statement in counted]
-    history += [weakenings[name] for name in row.rivals if name in weakenings]
+    own = [_event(_support(statement, counted[0]), statement) for statement in counted]
+    own += [_event("weakened", against[name][0]) for name in row.rivals if name in against]
     if row.successor:
-        history.append(BeliefEvent(kind="superseded", time=_known(row.valid_until), fact_id=row.successor_fact))
+        ended = BeliefEvent(kind="superseded", time=_known(row.valid_until), fact_id=row.successor_fact)
+        successors = (one for one in against.get(row.successor, ()) if one.fact["name"] == row.successor_fact)
+        own.append(
+            next((_event("superseded", one).model_copy(update={"time": ended.time}) for one in successors), ended)
+        )
+    history = _earlier_quotes(earlier, evidence)[-_MOST_QUOTES:] + own[-_MOST_QUOTES:]
     quoted = sorted(evidence, key=lambda statement: statement not in counted)[:_MOST_QUOTES]
     derived = {
         "id": row.name,
@@ -167,7 +213,7 @@ def _observation(
         "confidence": confidence(row),
         "superseded_by": row.successor,
         "disputed_by": row.rivals,
-        "history": history[-_MOST_QUOTES:],
+        "history": history,
         "valid_from": _known(row.valid_from),
         "valid_until": _known(row.valid_until),
         "quotes": [quote_of(statement, statement in counted) for statement in in_order(quoted)],
@@ -175,12 +221,29 @@ def _observation(
     return Observation.model_validate(row._asdict() | derived)
 
 
-def _event(statement: BeliefStatement, first: BeliefStatement) -> BeliefEvent:
-    kind: Literal["formed", "strengthened", "extended"] = "formed"
-    if statement is not first:
-        new_words = statement.proposition.subject - first.proposition.subject
-        kind = "extended" if len(new_words) > 1 and len(statement.text) > 1.3 * len(first.text) else "strengthened"
-    return BeliefEvent(kind=kind, time=statement.time, fact_id=statement.fact["name"])
+def _event(kind: Kind, statement: BeliefStatement) -> BeliefEvent:
+    source = {"fact_id": statement.fact["name"], "document_id": statement.source}
+    return BeliefEvent(kind=kind, time=statement.time, quote=statement.text, **source)
+
+
+def _support(statement: BeliefStatement, first: BeliefStatement) -> Kind:
+    if statement is first:
+        return "formed"
+    new_words = statement.proposition.subject - first.proposition.subject
+    return "extended" if len(new_words) > 1 and len(statement.text) > 1.3 * len(first.text) else "strengthened"
+
+
+def _earlier_quotes(replaced: list[BeliefStatement], own: list[BeliefStatement]) -> list[BeliefEvent]:
+    """The statements that it replaced, and what they and its own said in earlier versions. The oldest come first."""
+    events = []
+    for statement in (*replaced, *own):
+        event = _event("replaced", statement)
+        for old in statement.past.earlier:
+            was = {"kind": "corrected" if old.corrected else "replaced", "time": old.said_at, "quote": old.text}
+            events.append((old.said_at or old.seen_at, event.model_copy(update=was)))
+        if statement in replaced:
+            events.append((statement.time or statement.past.seen_at, event))
+    return [event for _, event in sorted(events, key=lambda pair: pair[0])]
 
 
 def _known(time: datetime | None) -> datetime | None:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, insert, select
 
 from afterwit.context import Context
 from afterwit.memory import times
+from afterwit.memory.beliefs import lineage
 from afterwit.memory.facts import CONVERSATION_TAG, ENDS_ASKING, FactRow
 from afterwit.memory.retain.splitter import asking
 from afterwit.records import digest
@@ -28,7 +29,7 @@ _EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
 _FACT = (
     *("id", "name", "document", "text", "context", "section", "speaker", "role", "authority", "owners", "tags"),
-    *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at", "cue"),
+    *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at", "cue", "lineage"),
 )
 _FACT_COLUMNS = [schema.facts.c[name].label(f"fact_{name}") for name in _FACT]
 _JOINED = schema.statements.join(schema.facts).join(schema.documents)
@@ -64,9 +65,13 @@ class BeliefStatement:
         return self.fact["authority"] == "owner" and "lesson" in self.fact["metadata"]
 
     @cached_property
+    def past(self) -> lineage.Past:
+        return lineage.of(self.fact, self.start, self.end)
+
+    @cached_property
     def onset(self) -> tuple[str, datetime | None]:
         """Its text without "from 1 May", and that day."""
-        said = self.fact["said_at"] or self.fact["stored_at"]
+        said = self.past.said_at or self.past.seen_at
         rest, day = propositions.onset(self.text, said.astimezone(self.zone).date())
         return rest, times.in_utc(datetime.combine(day, time()), self.zone) if day else None
 
@@ -203,7 +208,7 @@ def of(ctx: Context, fact: FactRow) -> list[BeliefStatement]:
     claims = list(filter(_claims, sentences_of(ctx, fact)))
     for statement in claims:
         _, begins = statement.onset
-        statement.time = begins or fact["said_at"]
+        statement.time = begins or statement.past.said_at
         statement.scheduled = bool(begins)
     return claims
 

@@ -1,4 +1,4 @@
-"""The beliefs that statements add up to. It reads no clock and no row's number, so load order cannot matter."""
+"""The beliefs that statements add up to. It reads no clock and no row's number."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 
 from afterwit.memory.beliefs.statements import EVER, BeliefStatement
+from afterwit.memory.facts import is_of_page
 from afterwit.records import RANKS
 from afterwit.text.figures import squash
 
@@ -70,8 +71,8 @@ class Belief:
 def in_effect(statement: BeliefStatement) -> datetime:
     """A stamp in the future is a wrong clock or zone, unless the statement itself looks ahead."""
     if statement.time is None:
-        return EVER
-    return statement.time if statement.scheduled else min(statement.time, statement.fact["stored_at"])
+        return statement.past.seen_at if statement.past.is_change else EVER
+    return statement.time if statement.scheduled else min(statement.time, statement.past.seen_at)
 
 
 def independent(statements: Iterable[BeliefStatement]) -> list[BeliefStatement]:
@@ -118,7 +119,7 @@ class BeliefHistory:
 
     def _reaffirmed(self, one: BeliefStatement, others: list[BeliefStatement]) -> BeliefStatement:
         """Said in June, "since March the fee is $20" is of June too, so April's word does not outdate it."""
-        said, since = one.fact["said_at"], one.time
+        said, since = one.past.said_at, one.time
         if not (one.scheduled and said and since) or one.proposition.past:
             return one
         between = (other for other in others if not other.scheduled and other.time and since <= other.time <= said)
@@ -127,7 +128,7 @@ class BeliefHistory:
         return one
 
     def _sweep(self, statements: list[BeliefStatement]) -> list[Belief]:
-        """Moment by moment: what is said ends the older beliefs that differ, and disputes those of its own moment."""
+        """Moment by moment: what is said ends the differing beliefs that it outdates, and disputes the others."""
         beliefs: list[Belief] = []
         standing: list[Belief] = []
         for moment in _moments(statements):
@@ -143,10 +144,16 @@ class BeliefHistory:
                 for other in standing[-_MOST_OPEN:]:
                     if other is belief or self._stance(other, belief.own) != "changed":
                         continue
-                    if other not in said:
+                    if belief.successor:
+                        break
+                    if other not in said and _outdates(statement, other):
                         other.end(belief, statement)
                         belief.replaces = other
                         standing.remove(other)
+                    elif ruling := _ruling_against(belief, other):
+                        belief.end(other, ruling)
+                        other.replaces = other.replaces or belief
+                        standing.remove(belief)
                     elif other not in belief.rivals:
                         belief.rivals.append(other)
                         other.rivals.append(belief)
@@ -192,13 +199,41 @@ def in_order(statements: Iterable[BeliefStatement]) -> list[BeliefStatement]:
 
 
 def _moments(statements: list[BeliefStatement]) -> Iterator[list[BeliefStatement]]:
-    """Runs of statements among which time does not decide. One with no time ties with the last."""
-    last = max((statement.time for statement in statements if statement.time and not statement.is_ruling), default=EVER)
-    for _, tied in groupby(sorted(statements, key=lambda one: one.time or last), lambda one: one.time or last):
-        group = list(tied)
+    """Runs of statements among which time does not decide.
+
+    Those with no time come where the bank first saw them, as one run until something with a time comes between.
+    """
+    by_time = sorted(statements, key=lambda one: (one.time or one.past.seen_at, one.time is None))
+    for _, tied in groupby(by_time, lambda one: one.time):
+        group = in_order(tied)
         if all(statement.fact["position"] and statement.source == group[0].source for statement in group):
             yield from ([statement] for statement in group)  # turns of one conversation
         else:  # "now" and "no longer" say which is the newer
             older = [statement for statement in group if not statement.proposition.changes]
             newer = [statement for statement in group if statement.proposition.changes]
             yield from filter(None, [older, newer])
+
+
+def _outdates(new: BeliefStatement, belief: Belief) -> bool:
+    """Whether it is known to be the newer. Between two pages only their dates say so, never the order of loading."""
+    if new.scheduled and new.time and new.time > new.past.seen_at:
+        return True
+    pages = [old for old in belief.own if is_of_page(old.fact) and old.source != new.source]
+    if is_of_page(new.fact) and pages:
+        return all(new.time and old.time and old.time < new.time for old in pages)
+    if new.time:
+        return True
+    if new.past.is_change and all(old.time for old in belief.own):
+        return True
+    is_ruled = any(old.is_ruling for old in belief.own)
+    is_own = all(old.source == new.source for old in belief.own)
+    is_next_turn = is_own and bool(new.fact["position"])
+    return is_next_turn or (new.proposition.changes and not is_ruled and (is_own or not is_of_page(new.fact)))
+
+
+def _ruling_against(belief: Belief, other: Belief) -> BeliefStatement | None:
+    """The owner's answer holds against whatever has no time, unless its document has since been changed to say it."""
+    rulings = [statement for statement in other.own if statement.is_ruling]
+    if rulings and not any(own.time or in_effect(own) > in_effect(rulings[-1]) for own in belief.own):
+        return rulings[-1]
+    return None

@@ -110,7 +110,9 @@ def facts_of(ctx: Context, knowledge: list[Lesson]) -> list[Fact]:
     with ctx.read() as conn:
         rows = conn.scalars(taught.where(~table.private, table.invalid.is_(None))).all()
         marked = current.marks(ctx, conn, facts.load(conn, rows))
-    held = [fact for fact in marked if not fact.superseded_by and fact.metadata.get("lesson") in order]
+    held = [
+        current.in_force(fact) for fact in marked if not fact.superseded_by and fact.metadata.get("lesson") in order
+    ]
     return sorted(held, key=lambda fact: order.index(fact.metadata["lesson"]))
 
 

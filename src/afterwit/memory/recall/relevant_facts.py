@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from afterwit.context import Context
 from afterwit.errors import Unavailable
 from afterwit.memory import facts, filters
-from afterwit.memory.beliefs.current import BeliefView, marks
+from afterwit.memory.beliefs.current import BeliefView, in_force, marks
 from afterwit.memory.recall import fill
 from afterwit.memory.recall.candidates import Hit
 from afterwit.memory.recall.parse import Search
@@ -140,4 +140,5 @@ def given(
     loaded = facts.load(conn, list(versions))
     cues = facts.cues(conn, loaded)
     marked = zip(loaded, marks(ctx, conn, loaded), strict=True)
-    return [Hit(row, fact, versions[row], cues.get(row, "")) for row, fact in marked if not fact.superseded_by]
+    held = {row: in_force(fact) for row, fact in marked if not fact.superseded_by}
+    return [Hit(row, fact, versions[row], cues.get(row, "")) for row, fact in held.items()]

@@ -144,7 +144,8 @@ class Library:
 
 
 def _fact(row: int, fact: Fact) -> Sources:
-    text = "".join(f"[{about}] " for about in (fact.context, fact.section) if about) + fact.text
+    text = "".join(f"[{about}] " for about in (fact.context, fact.section) if about)
+    text += fact.text if fact.superseded_by else current.in_force(fact).text
     source = Citation(fact_id=fact.id, document_id=fact.document_id, quote=fact.text)
     note = "superseded" if fact.superseded_by else ""
     return Sources(fact.id, "fact", text, fact.authority, fact.mentioned_at, {row: source}, note, type=fact.type)

@@ -13,6 +13,7 @@ from sqlalchemy import select, update
 
 from afterwit.context import Context
 from afterwit.memory import embedding, facts, times
+from afterwit.memory.beliefs import lineage
 from afterwit.memory.facts import FactRow, FactType
 from afterwit.memory.retain import grounding
 from afterwit.models.chat import LLMFailed
@@ -168,6 +169,7 @@ def _checked(ctx: Context, statement: Statement, passage: FactRow, near: str) ->
         "links": [],
         "extracted": True,
         "asks": 0,
+        "lineage": lineage.of_extraction(passage, place, text),
     }
 
 

@@ -184,6 +184,8 @@ def _write_large(ctx: Context, job: Job, intake: int, draft: writer.NewDocument)
             if not all_exist(conn, intakes, [intake]):
                 return
             counts["facts"] = len(stepwise.add(conn, rows))
+    with job.step({}) as conn:
+        stepwise.hand_on(conn)
     portion = Portion()
     for old in portion.of(stepwise.left_over()):
         with job.step({}) as conn, portion.timed():

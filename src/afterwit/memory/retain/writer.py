@@ -11,7 +11,8 @@ from sqlalchemy import Connection, Row, bindparam, exists, func, select, update
 from afterwit.context import Context
 from afterwit.errors import Conflict
 from afterwit.memory import facts
-from afterwit.memory.facts import ENDS_ASKING, FactRow
+from afterwit.memory.beliefs import lineage, revisions
+from afterwit.memory.facts import ENDS_ASKING, USER_TAG, FactRow
 from afterwit.memory.retain import user_parts
 from afterwit.memory.retain.items import Item
 from afterwit.memory.retain.passage_rows import rows_of
@@ -102,6 +103,7 @@ def write(ctx: Context, conn: Connection, draft: NewDocument) -> tuple[int, list
         return old.id, []
     writer = Writer(ctx, conn, draft, at_once=True)
     new = writer.add(conn, list(draft.rows))
+    writer.hand_on(conn)
     ctx.remove(conn, schema.facts, writer.left_over())
     return writer.document, new
 
@@ -115,13 +117,17 @@ class Writer:
     def __init__(self, ctx: Context, conn: Connection, draft: NewDocument, *, at_once: bool = False) -> None:
         self._ctx = ctx
         self._draft = draft
-        self.document, length, is_new = _store_text(ctx, conn, draft, "" if at_once else _UNFINISHED)
+        old = conn.execute(select(documents).where(*_IS_NAMED), {"bank": ctx.bank, "name": draft.name}).first()
+        self._is_revised = bool(old and old.text != "\n".join(draft.texts))
+        self._loses_user = bool(old and _users(conn, old).difference(*(item.tags for item in draft.items)))
+        self._added: list[int] = []
+        self.document, length = _store_text(ctx, conn, draft, old, "" if at_once else _UNFINISHED)
         self._offset = length - len("\n".join(draft.texts))
         self._unclaimed: dict[str, deque[int]] = {}  # the passages that it had, by digest
         self._extracted: dict[int, list[int]] = {}  # their extractions
         table = schema.facts.c
         own = select(table.id, table.digest, table.passage).where(table.document == self.document)
-        for row in () if is_new else conn.execute(own.where(table.start >= self._offset).order_by(table.id)):
+        for row in conn.execute(own.where(table.start >= self._offset).order_by(table.id)) if old else ():
             if row.passage:
                 self._extracted.setdefault(row.passage, []).append(row.id)
             else:
@@ -157,6 +163,7 @@ class Writer:
             conn.execute(update(schema.facts).where(schema.facts.c.id == bindparam("row")), linked)
         pairs = [(kept[row["name"]], row) for row in rows if row["name"] in kept]
         self._refresh(conn, pairs, stored.values())
+        self._added += ids
         return ids
 
     def _refresh(self, conn: Connection, pairs: list[tuple[FactRow, FactRow]], stored: Iterable[FactRow]) -> None:
@@ -171,7 +178,7 @@ class Writer:
             if not old["edited_at"]:  # the owner's corrections stay
                 own["entities"] = new["entities"]
                 if new["name"] not in self._draft.undated:
-                    own |= {name: new[name] for name in _TIMES}
+                    own |= self._times(old, new)
             children = extracted.get(old["id"], [])
             if own.get("occurred_start", old["occurred_start"]) != old["occurred_start"]:  # "yesterday" is another day
                 self._ctx.remove(conn, schema.facts, [child["id"] for child in children])
@@ -181,7 +188,23 @@ class Writer:
             moved = new["start"] - old["start"]
             shared["said_at"] = own.get("said_at", old["said_at"])
             changes += [(row, shared | {"start": row["start"] + moved, "end": row["end"] + moved}) for row in children]
+        for row, values in changes:
+            if values.get("said_at", row["said_at"]) != row["said_at"]:
+                values["lineage"] = lineage.redated(row, values["said_at"])
         facts.change(self._ctx, conn, changes)
+
+    def _times(self, old: FactRow, new: FactRow) -> dict[str, datetime | None]:
+        """A new date on the same text, or on a turn, mends its time."""
+        times = {name: new[name] for name in _TIMES}
+        if self._is_revised and not new["position"] and old["occurred_start"] == new["occurred_start"]:
+            times["said_at"] = lineage.standing(lineage.of_fact(old), new, is_dated=True)
+        return times
+
+    def hand_on(self, conn: Connection) -> None:
+        """Before the `left_over` are removed. Nothing is kept of a user who could no longer be erased from it."""
+        if self._added and self.left_over() and not self._loses_user:
+            old, new = (revisions.rows(conn, ids) for ids in (self.left_over(), self._added))
+            revisions.hand_on(self._ctx, conn, old, new, self._draft.undated)
 
     def finish(self, conn: Connection) -> None:
         """Unless it was written `at_once`. Only now does sending it again change nothing."""
@@ -193,12 +216,15 @@ class Writer:
         return [fact for same in self._unclaimed.values() for fact in same]
 
 
-def _store_text(ctx: Context, conn: Connection, draft: NewDocument, mark: str) -> tuple[int, int, bool]:
-    """Returns the document, the length of its text, and whether it is new."""
-    old = conn.execute(select(documents).where(documents.c.bank == ctx.bank, documents.c.name == draft.name)).first()
+def _users(conn: Connection, document: Row[Any]) -> set[str]:
+    return {tag for part in user_parts.of(conn, document) for tag in part.tags if tag.startswith(USER_TAG)}
+
+
+def _store_text(ctx: Context, conn: Connection, draft: NewDocument, old: Row[Any] | None, mark: str) -> tuple[int, int]:
+    """Returns the document, and the length of its text."""
     if old and old.digest.removeprefix(_UNFINISHED) == draft.digest:
         conn.execute(update(documents).where(documents.c.id == old.id).values(digest=mark + draft.digest))
-        return old.id, len(old.text), False
+        return old.id, len(old.text)
     if old:
         check_may_change(ctx, conn, [draft.name])
     appends = draft.items[0].update_mode == "append"
@@ -210,7 +236,7 @@ def _store_text(ctx: Context, conn: Connection, draft: NewDocument, mark: str) -
             provenance.forget_sources(conn, documents, old.id)
     document = old.id if old else ctx.add(conn, documents, [], name=draft.name, created_at=ctx.db.now(), **values)
     ctx.cite(conn, documents, document, facts.user_sources(values["tags"]))
-    return document, len(values["text"]), not old
+    return document, len(values["text"])
 
 
 def check_may_change(ctx: Context, conn: Connection, names: list[str]) -> None:
