@@ -99,13 +99,14 @@ class Decision:
         return _passed(result, wording.say("known", local.language))
 
     def reviewed(self) -> GateResult:
-        """The reviewer has the last word, but for a banned word, the owner's mark, and a figure that it cannot show."""
+        """The reviewer has the last word, but for a banned word, the owner's own word, and a figure it cannot show."""
         local = self.local
         result = local.result(self.start)
         review = reviewer.review(self.chat, local, self.examples)
         result = result.having(partial=review.partial)
         standing = [span(fault) for fault in local.assessed.mismatches if not review.bears_out(fault)]
         standing += [span(fault) for reading in local.assessed.readings if reading.marked for fault in reading.faults]
+        standing += [ruled for ruled in map(span, local.assessed.overruled) if ruled not in standing]
         faults = [fault for fault in review.spans if not self._is_cleared(fault)]
         evades = review.reply.verdict == "off_topic" and not local.precedents.excuses(EVASION, local.as_claim)
         is_faulty = bool(standing or faults or evades)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from afterwit.context import Context
 from afterwit.gate import cascade, policy, precedents, rejections, verdicts
-from afterwit.gate.draft_evidence import evidence_for, in_call, topic
+from afterwit.gate.draft_evidence import evidence_for, in_call, is_ruled_on, topic
 from afterwit.gate.local_checks import LocalChecks
 from afterwit.gate.outcome import Decision, screened
 from afterwit.gate.result import Draft, GateResult
@@ -178,7 +178,7 @@ def prepare_decision(
     ctx: Context, draft: Draft, encoder: Encoder | None, judge: Judge | None, chat: Chat, start: GateResult
 ) -> tuple[Decision, list[Hit]]:
     """All that is needed to decide on a draft, and the facts that were recalled for it. Nothing is judged yet."""
-    evidence, hits = evidence_for(ctx, draft, encoder)
+    evidence, hits = evidence_for(ctx, draft, encoder, judge, chat.deadline)
     local = _local_checks(ctx, draft, evidence, judge, chat)
     examples = rejections.examples(ctx, local.topic) if ctx.settings.llm_for("reviewer") else []
     return Decision(local, cascade.plan(ctx, local), chat, start, examples), hits
@@ -186,7 +186,7 @@ def prepare_decision(
 
 def _decision_when_overloaded(ctx: Context, draft: Draft, chat: Chat, start: GateResult) -> tuple[Decision, list[Hit]]:
     """With no model of ours. Memory is searched unless the call's own references bear out every figure."""
-    if draft.context and not ctx.settings.llm_for("reviewer"):
+    if draft.context and not ctx.settings.llm_for("reviewer") and not is_ruled_on(ctx, draft):
         local = _local_checks(ctx, draft, in_call(draft, []), None, chat)
         if local.evidence.informed and not local.suspects:
             return Decision(local, cascade.Plan(), chat, start), []

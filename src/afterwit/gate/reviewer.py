@@ -175,6 +175,7 @@ def _case(chat: Chat, role: Role, local: LocalChecks, suspects: list[Span], **mo
     unshown = [known for known in every if known.fact or known.source != "user" or known.text not in messages]
     references, partial = fit(unshown, f"{draft.question} {draft.draft}", room)
     shown = {"draft": draft, "history": history, "references": references, "suspects": suspects[:_MOST_SUSPECTS]}
+    more["rulings"] = local.evidence.prevailing
     return render("gate/case.jinja", rules=owners_rules, partial=partial, **shown, **more), partial
 
 

@@ -37,6 +37,7 @@ def key(ctx: Context, decided: Decision, hits: list[Hit]) -> str:
         decided.start.notice,
         decided.examples,
         [reference.text for reference in local.evidence.references if reference.source == "decision"],
+        [words.text for words in local.evidence.beaten],
         repr(weights()),
     )
 

@@ -1,5 +1,7 @@
 """Asks the owner about beliefs that time and authority do not settle, and applies the answer."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,20 +12,25 @@ from afterwit.context import Context
 from afterwit.inbox import questions
 from afterwit.inbox.records import MANUAL, Body, Option, Quote
 from afterwit.inbox.wording import say
+from afterwit.judge.references import fingerprint
 from afterwit.memory import facts
 from afterwit.memory.beliefs import consolidation, observations, statements
+from afterwit.memory.beliefs.rulings import written
 from afterwit.memory.beliefs.statements import BLANK, BeliefStatement
 from afterwit.memory.guidance import lessons
 from afterwit.memory.mental_models import staleness
 from afterwit.store import jobs, schema
 from afterwit.store.jobs import Job
 from afterwit.store.portions import Portion
-from afterwit.store.provenance import all_exist
+from afterwit.store.provenance import Source, all_exist
 from afterwit.text.figures import figures
-from afterwit.text.unicode import language, shorten
+from afterwit.text.unicode import Language, language, shorten
 
 SUBJECT = "conflict:"
+_PASSAGE = "passage:"
 _BOTH = "both"
+_MADE_UP_NAME = re.compile(r"[0-9a-f]{16}")
+_MOST_NAMED = 3  # documents for one side
 _MOST_SIDES = 5
 _held = schema.observations.c
 
@@ -86,8 +93,8 @@ def _answered(ctx: Context, conn: Connection, question: str) -> PageConflict | N
 
 def _sides(ctx: Context, conn: Connection, beliefs: list[int]) -> list[Side]:
     said = [member for group in observations.members(ctx, conn, beliefs).values() for member in group]
-    quotes = [observations.quote_of(member) for member in said if not member.is_ruling]
-    return [Side(quote.document_id, quote.fact_id, quote.text, quote.start, quote.end) for quote in quotes]
+    sides = (Side(one.source, one.fact["name"], *written(conn, one)) for one in said if not one.is_ruling)
+    return list({(side.document_id, side.start): side for side in sides}.values())
 
 
 def _disputes(ctx: Context, conn: Connection) -> dict[str, list[BeliefStatement]]:
@@ -130,29 +137,67 @@ def _ask(ctx: Context, conn: Connection, subject: str, sides: list[BeliefStateme
         questions.withdraw(ctx, conn, subject)
     elif all_exist(conn, schema.statements, (side.id for side in sides)):
         sources = [(schema.statements, side.id) for side in sides]
-        questions.pose(ctx, conn, subject, _body(sides), 1, *sources, kind="conflict")
+        questions.pose(ctx, conn, subject, _body(ctx, conn, sides), 1, *sources, kind="conflict")
 
 
-def _body(sides: list[BeliefStatement]) -> Body:
+def _body(ctx: Context, conn: Connection, sides: list[BeliefStatement]) -> Body:
     spoken = language(sides[0].text)
-    ask, both, manual = (say("conflict", name, spoken) for name in ("ask", _BOTH, MANUAL))
-    labels = [f"“{shorten(side.wording, 300)}”" for side in sides]
+    members = observations.members(ctx, conn, [side.observation for side in sides if side.observation])
+    labels = [_label(side.wording, _documents(members.get(side.observation or 0, [side])), spoken) for side in sides]
     numbered = enumerate(zip(sides, labels, strict=True), 1)
     options = [Option(key=str(key), label=label, lesson="knowledge", text=side.text) for key, (side, label) in numbered]
-    options.append(Option(key=_BOTH, label=both, effect=say("effects", "both", spoken)))
-    options.append(Option(key=MANUAL, label=manual, manual=True, lesson="knowledge"))
     quotes = [Quote(quote=side.text, document_id=side.source, fact_id=side.fact["name"]) for side in sides]
-    return Body(text=ask + " / ".join(labels), options=options, topic=_topic(sides), quotes=quotes, tags=sides[0].tags)
+    topic = _blanked(sides[0].wording, sides[1].wording) or sides[0].fact["section"] or sides[0].fact["context"]
+    text = say("conflict", "ask", spoken) + " / ".join(labels)
+    return Body(text=text, options=options + _other_options(spoken), topic=topic, quotes=quotes, tags=sides[0].tags)
 
 
-def _topic(sides: list[BeliefStatement]) -> str | None:
+def _documents(said: list[BeliefStatement]) -> str:
+    """As the owner knows them. A text that was given no id has a name that would tell them nothing."""
+    names = (
+        one.fact["metadata"]["source"] if facts.is_of_page(one.fact) else one.source
+        for one in said
+        if not one.is_ruling
+    )
+    named = sorted({name for name in names if not _MADE_UP_NAME.fullmatch(name)})
+    return ", ".join([*named[:_MOST_NAMED], "…"] if len(named) > _MOST_NAMED else named)
+
+
+def _label(text: str, source: str, spoken: Language) -> str:
+    quoted = shorten(text, 300)
+    return say("conflict", "side", spoken, text=quoted, source=source) if source else f"“{quoted}”"
+
+
+def _other_options(spoken: Language, overrules: Sequence[str] = ()) -> list[Option]:
+    both = Option(key=_BOTH, label=say("conflict", _BOTH, spoken), effect=say("effects", "both", spoken))
+    label = say("conflict", MANUAL, spoken)
+    return [both, Option(key=MANUAL, label=label, manual=True, lesson="knowledge", overrules=list(overrules))]
+
+
+def _blanked(text: str, other: str) -> str | None:
     """What is disputed, with its value left out, since an answer may be only "21 days"."""
-    text = sides[0].wording
-    others = figures(sides[1].wording)
+    others = figures(other)
     differing = [figure for figure in figures(text) if not any(map(figure.agrees, others))]
-    if len(differing) == 1:
-        return text[: differing[0].start] + BLANK + text[differing[0].end :]
-    return sides[0].fact["section"] or sides[0].fact["context"] or None
+    return text[: differing[0].start] + BLANK + text[differing[0].end :] if len(differing) == 1 else None
+
+
+def ask_about_passage(ctx: Context, conn: Connection, fact: Quote, passage: Quote, *sources: Source) -> None:
+    """One that the app was given, and that contradicts an owner's fact. Its first run stays its evidence."""
+    mark = fingerprint(passage.quote)
+    subject = f"{_PASSAGE}{mark}"
+    if (asked := questions.about(ctx, conn, subject)) and asked.body:
+        return
+    spoken = language(fact.quote)
+    ours = _label(fact.quote, say("conflict", "in_memory", spoken), spoken)
+    theirs = _label(passage.quote, say("conflict", "in_passage", spoken), spoken)
+    options = [
+        Option(key="fact", label=ours, lesson="knowledge", text=fact.quote, overrules=[mark]),
+        Option(key="passage", label=theirs, lesson="knowledge", text=passage.quote),
+        *_other_options(spoken, [mark]),
+    ]
+    text = say("conflict", "passage", spoken) + f"{ours} / {theirs}"
+    body = Body(text=text, options=options, topic=_blanked(fact.quote, passage.quote), quotes=[fact, passage])
+    questions.pose(ctx, conn, subject, body, 1, *sources, kind="conflict")
 
 
 def settle(ctx: Context, conn: Connection, subject: str, option: Option, new: list[int]) -> None:
@@ -167,12 +212,22 @@ def settle(ctx: Context, conn: Connection, subject: str, option: Option, new: li
     statements.add(ctx, conn, rulings, judged=True)
     conn.execute(update(schema.facts).where(schema.facts.c.id.in_(new)).values(consolidated=True))
     for ruling in rulings[:1]:
-        for side in sides:
+        for side in _concerned(conn, sides, option):
             agrees = side.text == ruling.text or ruling.relate(side) == "same"
             statements.link(ctx, conn, [(ruling.id, side.id)], "same" if agrees else "changed", "owner")
     consolidation.derive(ctx, conn, [statement.id for statement in (*sides, *rulings)])
     consolidation.queue_comparing(ctx, conn, rulings)
     staleness.notice(ctx, conn, [[]])
+
+
+def _concerned(conn: Connection, sides: list[BeliefStatement], option: Option) -> list[BeliefStatement]:
+    """The chosen side and its own rivals. Another may disagree only with one of those."""
+    chosen = next((side for side in sides if side.text == option.text), None)
+    if not chosen:
+        return sides
+    names = conn.execute(select(_held.rivals).where(_held.id == chosen.observation)).scalar_one()
+    rivals = set(conn.scalars(select(_held.id).where(_held.name.in_(names))))
+    return [side for side in sides if side is chosen or side.observation in rivals]
 
 
 def reopen(ctx: Context, conn: Connection, row: Row[Any]) -> None:

@@ -21,6 +21,7 @@ class SentenceReading:
 
     `role` is what it is if it is sound, and None if the model did not read it.
     `marked` says that the owner has marked the same claim as wrong, and `correction` what they put in its place.
+    It is `overruled` by a ruling if it repeats a passage that has lost to that.
     """
 
     claim: Claim
@@ -32,6 +33,7 @@ class SentenceReading:
     signals: dict[str, float] = field(default_factory=dict)
     marked: bool = False
     correction: Statement | None = None
+    overruled: Statement | None = None
 
     @property
     def states(self) -> bool:
@@ -52,6 +54,8 @@ class SentenceReading:
         whole = (self.claim, 0, len(self.claim.text))
         if self.marked:
             return [ClaimFault(*whole, "contradicted" if self.correction else "unsupported", "marked", self.correction)]
+        if self.overruled:
+            return self.mismatches or [ClaimFault(*whole, "contradicted", "claim", self.overruled)]
         if self.fault == Outcome.UNDONE and not self.mismatches:
             return [ClaimFault(*whole, "unsupported", "action")]
         if self.fault == Outcome.CONTRADICTED and self.evidence:
@@ -115,9 +119,17 @@ class Assessment:
         return faults
 
     @property
+    def overruled(self) -> list[ClaimFault]:
+        """What stands against an LLM's word because the owner has ruled on it."""
+        repeated = [fault for reading in self.readings if reading.overruled for fault in reading.faults]
+        changed = (fault for fault in self.mismatches if fault.evidence and fault.evidence.prevails)
+        return repeated + [fault for fault in changed if fault not in repeated]
+
+    @property
     def certain(self) -> bool:
         """Whether it is safe to block the draft, or to correct it in front of the user."""
-        return bool(self.mismatches) or any(reading.marked or _is_sure(reading) for reading in self.readings)
+        is_sure = any(reading.marked or reading.overruled or _is_sure(reading) for reading in self.readings)
+        return is_sure or bool(self.mismatches)
 
 
 def _is_sure(reading: SentenceReading) -> bool:

@@ -6,14 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterwit.judge.figure_index import Given, Givens
 from afterwit.judge.references import Reference, Statement, fingerprint, members_of, parse, statements
-from afterwit.text import lexicon
+from afterwit.text import lexicon, markup
 from afterwit.text.figures import Figure, figures
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import language, plain
+
+if TYPE_CHECKING:
+    from afterwit.judge.overruling import Overruled, Overruling
 
 _NEIGHBOURS = 12
 _LARGEST = 1e15
@@ -22,8 +25,14 @@ _LONG_RECORDS = 1000  # characters
 
 @dataclass
 class Evidence:
-    """It grows as a run goes on. `places` says in which statements each term stands."""
+    """It grows as a run goes on. `places` says in which statements each term stands.
 
+    `beaten` is what `overruling` has taken out of the references, and `screened` has those that it was taken from.
+    """
+
+    overruling: "Overruling | None" = None
+    beaten: list["Overruled"] = field(default_factory=list)
+    screened: set[Reference] = field(default_factory=set)
     references: dict[Reference, None] = field(default_factory=dict)
     statements: list[Statement] = field(default_factory=list)
     places: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
@@ -53,6 +62,33 @@ class Evidence:
         return self._sizes["tool"] > _LONG_RECORDS
 
     def add(self, reference: Reference) -> None:
+        rest, beaten = self.overruling.screen(reference) if self.overruling else (reference, [])
+        self._add(rest)
+        if not beaten:
+            return
+        self.screened.add(rest)
+        self.beaten += [words for words in beaten if words not in self.beaten]
+        for words in beaten:
+            self._add(words.ruling)
+        prevailing = self.prevailing
+        for statement in self.statements:
+            statement.prevails = statement.reference in prevailing
+
+    @property
+    def prevailing(self) -> set[Reference]:
+        """The rulings that have beaten a passage."""
+        return {words.ruling for words in self.beaten}
+
+    def overruled_by(self, text: str) -> Statement | None:
+        """The ruling that these very words have lost to, unless a reference that stands has them too."""
+        bare = markup.bare(text) if self.beaten else ()
+        rulings = [words.ruling for words in self.beaten if markup.bare(words.text) == bare]
+        if not rulings or any(known.rank and markup.bare(known.text) == bare for known in self.statements):
+            return None
+        own = (statement for statement in self.statements if statement.reference in rulings)
+        return max(own, key=lambda statement: len(statement.terms.intersection(terms(text))), default=None)
+
+    def _add(self, reference: Reference) -> None:
         # An empty result from a tool says something, and an empty retrieval does not.
         text = reference.text.strip("{}[], \n") if reference.source == "context" else reference.text
         if not text.strip() or reference in self.references:

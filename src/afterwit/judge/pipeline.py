@@ -52,6 +52,9 @@ def assess(
     if judge and sentences:
         case = PassInput(sentences, question, evidence, checked, judge.tokens.size)
         _Meaning(case, judge, deadline, assessment, readings).read()
+    for claim, reading in readings.items():
+        if ruling := evidence.overruled_by(claim.text):
+            reading.chance, reading.fault, reading.overruled = 1, Outcome.CONTRADICTED, ruling
     return assessment
 
 

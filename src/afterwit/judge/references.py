@@ -72,17 +72,21 @@ class Reference:
 
 @dataclass(eq=False)
 class Statement:
-    """`under` is the heading or the record that it belongs to. A record's `fields` are its names and values."""
+    """`under` is the heading or the record that it belongs to. A record's `fields` are its names and values.
+
+    A ruling that `prevails` has beaten a passage of the call, and takes that passage's rank.
+    """
 
     text: str
     reference: Reference
     under: "Statement | None" = None
     is_data: bool = False
     fields: list[tuple[str, Any]] = field(default_factory=list)
+    prevails: bool = False
 
     @property
     def rank(self) -> int:
-        return RANKS[self.reference.source]
+        return RANKS["context" if self.prevails else self.reference.source]
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -9,7 +9,9 @@ from afterwit.gate.draft_evidence import gather
 from afterwit.inbox.asks_and_approvals import decided
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.model import Judge
+from afterwit.judge.overruling import Overruling
 from afterwit.judge.references import Reference
+from afterwit.memory.beliefs import rulings
 from afterwit.memory.recall.candidates import Hit
 from afterwit.memory.recall.relevant_facts import given, relevant
 from afterwit.models.encoder import Encoder
@@ -42,6 +44,7 @@ class Checked:
     had_references: bool
     in_doubt: bool = False
     is_cleared: Callable[[Found], bool] = lambda _: False
+    is_ruled: Callable[[Found], bool] = lambda _: False
 
     @property
     def facts(self) -> list[int]:
@@ -55,7 +58,10 @@ class Checked:
         return [
             reference
             for reference in self.evidence.references
-            if reference.fact or reference.source in ("answer", "decision") or reference.text in own
+            if reference.fact
+            or reference.source in ("answer", "decision")
+            or reference.text in own
+            or reference in self.evidence.screened
         ]
 
 
@@ -87,7 +93,7 @@ def check(
     faulted = {found.position for found in findings}
     findings += [found for check in CHECKS for found in check(run) if not _is_explained(run, found, faulted)]
     findings += _gate_rejection(run, gated, findings)
-    return Checked(run, answers.evidence, findings, had_references, in_doubt, answers.is_cleared)
+    return Checked(run, answers.evidence, findings, had_references, in_doubt, answers.is_cleared, answers.is_ruled)
 
 
 def _is_explained(run: Timeline, found: Found, faulted: set[int]) -> bool:
@@ -105,16 +111,22 @@ def _logged_evidence(run: Timeline) -> Evidence:
 def answers_of(ctx: Context, run: Timeline, encoder: Encoder | None, more: Sequence[Reference] = ()) -> Answers:
     """With what the app knew at the start. Also fills in the run's `decisions`."""
     stored, trace = run.stored, run.trace
-    evidence = _logged_evidence(run)
+    asked = list(dict.fromkeys(event.text for event in run.of("user")))
+    recalled = {question: relevant(ctx, encoder, question, trace.user, trace.conversation) for question in asked}
     with ctx.read() as conn:
         run.decisions = decided(ctx, conn, storage.names(conn, stored.row))
         guidance = given(ctx, conn, stored.given, trace.user, trace.conversation)
+        hits = {hit.row: hit for found in (*recalled.values(), guidance) for hit in found}
+        in_force = [ruling for _, ruling in rulings.in_force(ctx, conn, list(hits.values()))]
+    evidence = gather(
+        trace.system_prompt, trace.context, trace.history, [], Overruling(in_force, " ".join(asked), run.judge)
+    )
     for reference in (*more, *map(Hit.reference, guidance), *(Reference(text, "decision") for text in run.decisions)):
         evidence.add(reference)
     known = {hit.row for hit in guidance}
 
     def facts_for(question: str) -> list[Hit]:
-        return [hit for hit in relevant(ctx, encoder, question, trace.user, trace.conversation) if hit.row not in known]
+        return [hit for hit in recalled[question] if hit.row not in known]
 
     return Answers(run, evidence, facts_for, ctx.config.gate_rules)
 
@@ -129,7 +141,7 @@ def reading_key(config: Config, stored: Stored) -> str:
 
 def read(ctx: Context, checked: Checked) -> Deep:
     suspects = [found for found in checked.found if found.kind not in UNDENIABLE]
-    deep = reviewer.read(ctx, checked.run, checked.references, suspects)
+    deep = reviewer.read(ctx, checked.run, checked.references, suspects, checked.evidence.beaten)
     deep.key = reading_key(ctx.config, checked.run.stored)
     return deep
 

@@ -19,6 +19,7 @@ from afterwit.review.result import (
 )
 from afterwit.review.reviewer import Deep
 from afterwit.review.timeline import Timeline
+from afterwit.text.unicode import shorten
 
 _MOST_FINDINGS = 30
 _WRONG_FACTS = {*OF_FACT, "handoff", "made_up_data"}
@@ -52,7 +53,8 @@ def conclude(
         summary=_summary(checked, standing, "" if is_outdated else deep.summary),
         overall_score=max(0, 100 - sum(finding.cost for finding in findings)) if run.answers else None,
         findings=findings,
-        suggestions=_suggestions(run, standing, deep.suggestions if findings or not is_outdated else []),
+        suggestions=_updates(checked)
+        + _suggestions(run, standing, deep.suggestions if findings or not is_outdated else []),
         had_references=checked.had_references,
         triggers=triggers,
         overruled=overruled,
@@ -68,7 +70,7 @@ def _joined(checked: Checked, deep: Deep, marks: Mapping[str, bool]) -> tuple[li
     """
 
     def is_fixed(found: Found) -> bool:
-        return found.kind in UNDENIABLE or found.finding.id in marks
+        return found.kind in UNDENIABLE or found.finding.id in marks or checked.is_ruled(found)
 
     left = {found.finding.id: found for found in checked.found}
     read: list[Found] = []
@@ -118,6 +120,17 @@ def _summary(checked: Checked, findings: list[Found], by_llm: str) -> str:
     else:
         phrase = "clean" if checked.had_references else "no_references"
     return by_llm or wording.say("summary", phrase, checked.run.language)
+
+
+def _updates(checked: Checked) -> list[Suggestion]:
+    """A passage that the owner has overruled goes on misleading the app until its document is changed."""
+    texts = []
+    for words in checked.evidence.beaten:
+        quoted = {"old": shorten(words.text, 200), "new": shorten(words.ruling.text, 200), "document": words.document}
+        texts.append(
+            wording.say("summary", "update" if words.document else "update_any", checked.run.language, **quoted)
+        )
+    return [Suggestion(text=text, feasible=True, reason=None) for text in dict.fromkeys(texts)]
 
 
 def _suggestions(run: Timeline, findings: list[Found], by_llm: list[Suggestion]) -> list[Suggestion]:

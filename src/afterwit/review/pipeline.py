@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, delete, select, update
 
 from afterwit.context import Context
+from afterwit.gate import clashes
 from afterwit.gate.pipeline import missing_models
 from afterwit.gate.verdicts import latest
 from afterwit.memory.guidance.lessons import watch_effect
@@ -119,6 +120,8 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
 
     checked.found = [*reported, *(found for found in checked.found if not _is_reported(found, reported, marked))]
     review, findings = conclusion.conclude(checked, outcome.deep, outcome.status, why, marked)
+    clashing = clashes.among(ctx, checked.evidence, stored.trace.input, judge)
+    findings = [_unless_asked(found, clashing) for found in findings]
     with_topics = [(found, topics.of_finding(encoder, found)) for found in findings]
     standings = relapses.read(ctx, checked, review, findings)
     with job.commit() as conn:
@@ -131,12 +134,19 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
         row = _store(ctx, conn, checked, review, outcome.deep, chance, time)
         keep_findings(ctx, conn, row, stored, time, with_topics)
         _note_uses(ctx, conn, row, checked, bool(findings))
+        clashes.ask(ctx, conn, clashing, stored.row, stored.id)
         if standings is not None:
             relapses.keep(ctx, conn, checked, standings)
         ctx.enqueue(conn, "watch", delay=relapses.WATCH_DELAY)
         if outage := outcome.outage:
             wait = max(0, (outage.until - ctx.db.now()).total_seconds()) if outage.until else 5
             ctx.enqueue(conn, "reread", delay=wait, error=str(outage), priority=100 - risk, **job.payload)
+
+
+def _unless_asked(found: Found, clashing: list[clashes.Clash]) -> Found:
+    """An answer that kept to the owner's fact against a passage needs no question but the clash's."""
+    is_asked = any(clash.passage == found.finding.evidence for clash in clashing)
+    return found.model_copy(update={"cause": None}) if is_asked else found
 
 
 def _chance(ctx: Context, conn: Connection, job: Job, old: Row[Any] | None) -> float:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, create_model
 from afterwit.context import Context
 from afterwit.gate.reviewer import fit, found_in
 from afterwit.judge.claims import claims
+from afterwit.judge.overruling import Overruled
 from afterwit.judge.references import Reference
 from afterwit.models.chat import LLMFailed
 from afterwit.records import as_text
@@ -80,7 +81,9 @@ class Block(NamedTuple):
     text: str
 
 
-def read(ctx: Context, run: Timeline, references: list[Reference], suspects: list[Found]) -> Deep:
+def read(
+    ctx: Context, run: Timeline, references: list[Reference], suspects: list[Found], beaten: Sequence[Overruled] = ()
+) -> Deep:
     """A run that is too long for the model is read in parts."""
     dimensions = rubric.dimensions(ctx.config, handoffs=bool(run.of("work")) or run.has_handoffs) or rubric.DIMENSIONS
     rules = ctx.config.gate_rules
@@ -106,7 +109,9 @@ def read(ctx: Context, run: Timeline, references: list[Reference], suspects: lis
         here = [found for found in suspects if run.events[found.position].label in labels][:_MOST]
         suspect_ids = {place: found.finding.id for place, found in enumerate(here, 1)}
         shown, excerpts = fit(references, " ".join(step.text for step in part), for_references)
-        case = case_of(part=part, number=number, references=shown, excerpts=excerpts, carried=carried, suspects=here)
+        case = case_of(
+            part=part, number=number, references=shown, excerpts=excerpts, carried=carried, suspects=here, beaten=beaten
+        )
         reading = chat.ask("reviewer", _schema(tuple(dimensions)), prompt, case, max_tokens=_REPLY_TOKENS)
         findings = []
         for fault in reading.findings[:_MOST]:

@@ -32,3 +32,9 @@ def masked(text: str) -> str:
     """With spaces for emphasis and links, and line ends for other tags, so that offsets hold."""
     unemphasised = _INLINE.sub(lambda match: " " * len(match[0]), text)
     return _BREAK.sub(lambda match: "\n".ljust(len(match[0])), unemphasised)
+
+
+def unmarked(text: str) -> str:
+    """Without emphasis or tags. Data stays data."""
+    line_end = r"\\n" if text.lstrip().startswith(("{", '["', "[{")) else "\n"
+    return re.sub(_TAG, line_end, _INLINE.sub("", text))

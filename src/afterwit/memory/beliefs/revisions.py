@@ -6,7 +6,6 @@ An unchanged sentence keeps its time, its belief and what the owner has said of 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import Connection, select, update
 
@@ -187,7 +186,9 @@ def _likeness(old: _Sentence, new: _Sentence) -> float:
     return shared + _SAME_SECTION * is_same_section + _SAME_PLACE * is_same_place
 
 
-def _carried(ctx: Context, own: list[_Sentence], unchanged: _Selves, changed: _Selves, is_dated: bool) -> tuple[str, list[Past]]:
+def _carried(
+    ctx: Context, own: list[_Sentence], unchanged: _Selves, changed: _Selves, is_dated: bool
+) -> tuple[str, list[Past]]:
     """A new passage's text, with the owner's corrections made again, and the past of each of its sentences."""
     whole = own[0].fact["text"]
     text, at = "", 0

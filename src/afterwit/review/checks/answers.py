@@ -75,6 +75,8 @@ class Answers:
     def is_cleared(self, found: Found) -> bool:
         """Whether the owner has cleared the claim that a finding of the LLM's, or of another check's, is about."""
         event, quote = self.run.events[found.position], found.finding.quote
+        if self._rests_on_overruled(found):
+            return True
         if not self.marked or not (assessed := self._assessed.get(found.position)):
             return False
         precedents = self._precedents(event)
@@ -86,6 +88,19 @@ class Answers:
             rule = found.details["rule"]
             return bool(touched) and all(precedents.excuses(rule, reading.claim) for reading in touched)
         return found.finding.type == "fact_error" and bool(touched) and all(map(precedents.clears, touched))
+
+    def _rests_on_overruled(self, found: Found) -> bool:
+        """A retrieval step still shows an LLM the passage that has lost."""
+        quoted = squash(found.finding.evidence or "") if found.kind == "fact_error" else ""
+        beaten = (squash(words.text) for words in self.evidence.beaten)
+        is_beaten = bool(quoted) and any(quoted in text or text in quoted for text in beaten)
+        return is_beaten and not any(quoted in squash(reference.text) for reference in self.evidence.references)
+
+    def is_ruled(self, found: Found) -> bool:
+        """Whether it is of an answer that follows a passage against the owner's ruling, which no LLM may excuse."""
+        assessed = self._assessed.get(found.position)
+        faults = assessed.overruled if assessed else []
+        return any(found.finding.quote in fault.claim.text for fault in faults)
 
     def _precedents(self, event: Event) -> Precedents:
         return Precedents(self.marked, event.asked, self.evidence, self.run.judge, confirmed=self.confirmed)
