@@ -49,6 +49,16 @@ def test_failure_5_last_weekend_is_the_same_all_week(text):
         "Refunds take 14 days.",
         "Add 1/2 cup, and pay $2020 for 2000 pieces.",
         "Order INV-2291 is late.",
+        "The SSH service listens on port 2022.",
+        "We met in room 2019.",
+        "会议在2019房间。",
+        "The screen is 1920 by 1080.",
+        "It is 1920x1080, or 2048 × 1536.",
+        "The PIN is 1998, and the extension: 2010.",
+        "Use ports 2000 to 2022.",
+        "It slows after 2000 requests, and holds up to 1500.",
+        "端口是2022，分机号：2010。",
+        "每天最多两千条短信。",
         "3号仓库在七日内发货。",
     ],
 )
@@ -63,3 +73,18 @@ def test_any_text_gives_sound_ranges():
     for _ in range(3000):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 7)))
         assert all(each.start < each.end for each in named_days(text, TODAY)), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2019", "We met in 2019.", "the 2019 report", "It was 2019.", "budget for 2019", "2019年见过", "2019的总结", "在2019财年"],
+)
+def test_four_digits_are_a_year_where_the_words_around_them_say_so(text):
+    assert days(text) == ["2019-01-01 2019-12-31"]
+
+
+def test_failure_73_a_port_is_no_time(lite):
+    lite.retain(["The SSH service listens on port 2022.", "会议在2019房间。"])
+    assert [fact.occurred_start for fact in lite.facts()] == [None, None]
+    assert lite.recall("port 2022")[0].text == "The SSH service listens on port 2022."
+    assert days("port 2022") == []

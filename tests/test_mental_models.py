@@ -250,3 +250,22 @@ def test_the_other_commands_and_routes(cli, serve):
     assert server.ok("DELETE", f"{base}/memories/{old['quotes'][0]['fact_id']}")["erased"]["facts"] == 1
     cli("mental-model", "delete", "fee")
     assert not bank.mental_models().items
+
+
+def test_failure_72_it_cites_only_what_bears_on_its_question(lite):
+    lite.retain("We rent kayaks by the hour. Breakfast costs $12. The pool is heated. It opens at 7:00.")
+    lite.retain(["Parking costs $3.", "我们出租雨伞。退款会在5个工作日内到账。"])
+    expected = {
+        "Do we rent bicycles?": [],
+        "我们出租自行车吗？": [],
+        "When does the gym open?": [],
+        "What do breakfast and parking cost?": ["Breakfast costs $12.", "Parking costs $3."],
+        "What is there to know of the pool?": ["It opens at 7:00.", "The pool is heated."],
+        "退款政策是什么？": ["退款会在5个工作日内到账。"],
+    }
+    models = [lite.create_mental_model("Asked", question).id for question in expected]
+    drain(lite)
+    answers = [lite.mental_model(name) for name in models]
+    assert [sorted(cited.quote for cited in model.citations) for model in answers] == list(expected.values())
+    assert [model.content for model in answers[:2]] == ["Memory holds no answer to this.", "记忆中没有这个问题的答案。"]
+    assert not lite.reflect("Do we rent bicycles?").found

@@ -4,6 +4,7 @@ import pytest
 from helpers import drain
 
 from afterwit import InvalidInput
+from afterwit.memory.reflect.sums import called_for
 from afterwit.memory.retain.grounding import ungrounded
 from afterwit.testing import Reply, answered
 
@@ -86,20 +87,43 @@ def test_mission_directives_and_disposition_shape_the_prompt(thinker):
 
 
 @pytest.mark.parametrize(
-    ("answer", "invented"),
+    ("question", "answer", "invented"),
     [
-        ("They take 41 days.", ["41"]),
-        ("They take 27 days.", ["27"]),
-        ("需要12天。", ["12"]),
-        ("As of 27 December 2026, 14 days.", []),
-        ("You asked on 2026-12-05, so by 12月19日.", []),
-        ("You asked 22 days ago, about 3 weeks.", []),
-        ("The shop is 31 years old.", []),
+        (QUESTION, "They take 41 days.", ["41"]),
+        (QUESTION, "They take 27 days.", ["27"]),
+        (QUESTION, "They take 17 days.", ["17"]),
+        (QUESTION, "They take 22 days.", ["22"]),
+        ("退款要多久？", "需要11天。", ["11"]),
+        (QUESTION, "As of 27 December 2026, 14 days.", []),
+        (QUESTION, "You asked on 2026-12-05, so by 12月19日.", []),
+        ("How long ago did I ask?", "You asked 22 days ago, about 3 weeks.", []),
+        ("How old is the shop?", "The shop is 31 years old.", []),
+        ("How long do a return and its refund take together?", "17 days.", []),
+        ("How long do a return and its refund take together?", "11 days, or 34 days.", ["11", "34"]),
+        ("How much longer does a refund take than a return?", "11 days.", []),
+        ("退货加退款一共要几天？", "17天。", []),
+        ("退款比退货多几天？", "11天。", []),
+        ("How much do 4 labels cost?", "$80.", []),
+        ("How much does a label cost?", "$80.", ["80"]),
     ],
 )
-def test_the_day_of_the_month_grounds_a_date_and_no_amount(answer, invented):
+def test_a_figure_is_given_or_is_arithmetic_that_the_question_calls_for(question, answer, invented):
     days = [date(2026, 12, 27), date(2026, 12, 5)]
-    assert ungrounded(answer, "Refunds take 14 days. The shop opened in 1995.", days, sums=True) == invented
+    given = "Refunds take 14 days. Returns take 3 days. A label costs $20. The shop opened in 1995."
+    assert ungrounded(answer, given, days, sums=called_for(question, [given], days)) == invented
+
+
+def test_a_sum_needs_each_of_its_figures_cited(scripted):
+    total = answered("17 days.", "14 days", "3 days")
+    for answer, question, tier in [
+        (total, "How long do returns and refunds take in total?", "llm"),
+        (total, QUESTION, "local"),
+        (answered("17 days.", "14 days"), "How long do returns and refunds take in total?", "local"),
+    ]:
+        _, bank = scripted(reflect=answer)
+        bank.retain(["Refunds take 14 days.", "Returns take 3 days."])
+        drain(bank)
+        assert bank.reflect(question).tier == tier
 
 
 @pytest.mark.filterwarnings("ignore:Sampling parameters")

@@ -81,7 +81,7 @@ def test_a_special_case_is_not_overruled(lite):
 def test_a_lesson_holds_against_a_page(lite, is_loaded):
     if is_loaded:
         tell(lite, page("old.md", FIVE))
-    lite.teach(TEN)
+    lite.add_lesson("knowledge", TEN)
     drain(lite)
     assert statuses(lite, FIVE) == ["passed", "flagged"]
 
@@ -97,7 +97,7 @@ def test_an_answer_from_the_losing_page_is_a_finding(lite):
 
 def test_no_llm_can_side_with_the_losing_page(scripted):
     def sides_with_the_page(request):
-        faults = [] if "<suspect" in request.text else [finding("10 business days", evidence=FIVE)]
+        faults = [] if "<suspect" in request.text else [finding("10 business days", "It is 5.", evidence=FIVE)]
         return review(*faults) | {"dropped": [1]}
 
     model, bank = scripted(gate=accept(), review=sides_with_the_page)

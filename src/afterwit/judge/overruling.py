@@ -155,7 +155,7 @@ class _Passage:
         before, word = self.words[at - 1], self.words[at]
         if not _INSIDE_SENTENCE.fullmatch(self._masked, before.end, word.start):
             return True
-        if han_count(before.text + word.text) == 2:
+        if han_count(word.text) or (han_count(before.text) and word.text.isalpha()):
             return self.text[before.end : word.start].isspace()
         return self.text[word.start].isupper()
 

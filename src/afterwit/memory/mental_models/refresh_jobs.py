@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 from afterwit.context import Context
 from afterwit.memory import filters
 from afterwit.memory.mental_models.definitions import WITH_ANSWER, ModelRow, Trigger, set_columns
-from afterwit.memory.reflect import directives, search_loop
+from afterwit.memory.reflect import bearing, directives, search_loop
 from afterwit.memory.reflect.evidence import Library, Sources
 from afterwit.memory.reflect.result import CitedAnswer
 from afterwit.models.chat import LLMFailed
@@ -30,6 +30,8 @@ def _evidence(ctx: Context, row: ModelRow) -> tuple[Library, list[Sources], str]
     match = trigger.tags_match or "all_strict"
     library = Library(ctx, filters.Tagged(tags=row.tags, tags_match=match, tag_groups=trigger.tag_groups or []))
     evidence = library.observations(row.query)
+    if not ctx.settings.llm_for("answer"):
+        evidence = _quotable(library, row, evidence)
     shaping = None
     if ctx.settings.llm_for("answer"):
         settings = {"reflect_mission", "language", *(f"disposition_{trait}" for trait in search_loop.TRAITS)}
@@ -37,6 +39,11 @@ def _evidence(ctx: Context, row: ModelRow) -> tuple[Library, list[Sources], str]
         shaping = ctx.config.model_dump(include=settings), rules, trigger.response_schema
     gist = sorted((piece.text, piece.note, piece.proof) for piece in evidence)
     return library, evidence, digest(gist, row.query, row.max_tokens, shaping)
+
+
+def _quotable(library: Library, row: ModelRow, evidence: list[Sources]) -> list[Sources]:
+    """An LLM is shown more, since it can tell for itself what bears on the question."""
+    return evidence if library.has_subject else bearing.on(library.ctx, row.query, evidence)
 
 
 def survey(ctx: Context, job: Job) -> None:
@@ -100,9 +107,10 @@ def refresh(ctx: Context, job: Job) -> None:
             if not thought.found and row.body and _still_stands(row.body, evidence):
                 raise LLMFailed("The model found no answer, though the last one's evidence is still there.")
         except LLMFailed as failure:
+            quotes = search_loop.quoted(ctx, row.query, _quotable(library, row, evidence), row.max_tokens)
             with job.step({}) as conn:
                 if not row.body:  # quotes are better than nothing, until the model is back
-                    _store(ctx, conn, row, answer, used, None)
+                    _store(ctx, conn, row, *quotes, None)
                 set_columns(conn, row.id, stale=True, error=str(failure), failed_at=ctx.db.now())
             if failure.passing:
                 raise Later(str(failure), failure.until) from None

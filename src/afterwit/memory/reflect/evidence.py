@@ -60,6 +60,11 @@ class Library:
         named = [tag for tag in self.tagged.tags if tag.startswith((USER_TAG, CONVERSATION_TAG))]
         return [spelling for tag in named for spelling in self.ctx.defense.spellings(tag)]
 
+    @property
+    def has_subject(self) -> bool:
+        """Tags that select a user, or a kind of commit, have already said what it is about."""
+        return bool(self.owners) or any(tag.startswith(project_page.TAG) for tag in self.tagged.tags)
+
     def _allowed(self, conn: Connection, snapshot: Snapshot) -> Mask:
         own = filters.holding(conn, snapshot, [postings.OWNER + owner for owner in self.owners])
         if self.conversations and not self.owners:
@@ -72,9 +77,7 @@ class Library:
         return np.asarray(allowed)
 
     def _search(self, query: str, broad: bool) -> tuple[list[Hit], Snapshot, Mask]:
-        # Tags that select a user, or a kind of commit, have already said what it is about.
-        chosen = self.owners or any(tag.startswith(project_page.TAG) for tag in self.tagged.tags)
-        least = -1 if chosen else _BROAD
+        least = -1 if self.has_subject else _BROAD
         return relevant_facts.bearing(self.ctx, self.ctx.encoder.get(), query, self._allowed, least if broad else None)
 
     def observations(self, query: str, *, broad: bool = True) -> list[Sources]:

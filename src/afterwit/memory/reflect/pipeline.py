@@ -10,7 +10,7 @@ from afterwit.memory import filters
 from afterwit.memory.mental_models import selection
 from afterwit.memory.mental_models.definitions import MentalModel
 from afterwit.memory.recall.query import Budget
-from afterwit.memory.reflect import directives, search_loop
+from afterwit.memory.reflect import bearing, directives, search_loop
 from afterwit.memory.reflect.directives import Directive
 from afterwit.memory.reflect.evidence import Library
 from afterwit.memory.reflect.result import CitedAnswer
@@ -90,6 +90,8 @@ def reflect(ctx: Context, asked: ReflectQuery) -> Reflection:
         # A broad question asks about the user, and about nothing narrower.
         is_broad = bool(library.owners) and not terms(_ABOUT_THEM.sub(" ", asked.query))
         evidence = library.observations(asked.query, broad=is_broad)
+        if not library.has_subject:
+            evidence = bearing.on(ctx, asked.query, evidence)
         answer, used = search_loop.quoted(ctx, asked.query, evidence, asked.max_tokens)
     grounds = [Ground(id=piece.id, text=piece.text, type=piece.type) for piece in used]
     spent = {"llm_calls": chat.calls, "input_tokens": chat.input_tokens, "output_tokens": chat.output_tokens}

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from afterwit.context import Context
 from afterwit.memory.mental_models.definitions import MentalModel
+from afterwit.memory.reflect import sums
 from afterwit.memory.reflect.directives import Directive
 from afterwit.memory.reflect.evidence import Library, Sources
 from afterwit.memory.reflect.result import Citation, CitedAnswer, Tier
@@ -174,7 +175,7 @@ class Thinker:
         quotes = [(self.seen[cited.id], from_data(cited.quote)) for cited in move.citations if self._is_quoted(cited)]
         if not text or not quotes:
             return "it needs an answer, and a citation whose quote is copied exactly from the evidence of that id."
-        if fault := self._fault_of(text):
+        if fault := self._fault_of(text, [piece for piece, _ in quotes]):
             return fault
         structured = None
         if self.schema is not None:
@@ -194,7 +195,7 @@ class Thinker:
         piece = self.seen.get(cited.id)
         return bool(piece and re.search(r"\w", cited.quote) and locate(from_data(cited.quote), piece.text))
 
-    def _fault_of(self, text: str) -> str | None:
+    def _fault_of(self, text: str, cited: list[Sources]) -> str | None:
         ctx = self.library.ctx
         if grounding.loops(text):
             return "it repeats itself."
@@ -202,8 +203,11 @@ class Thinker:
         given += [piece.text for piece in self.seen.values()]
         times = [ctx.db.now(), *(piece.said for piece in self.seen.values() if piece.said)]
         days = {when.astimezone(ctx.config.zone).date() for when in times}
-        if invented := grounding.ungrounded(_LIST_NUMBER.sub("", text), "\n".join(given), days, sums=True):
-            return f"no evidence holds {', '.join(invented[:5])}."
+        pieces = {piece.id: piece for piece in cited}.values()
+        cited_days = {when.astimezone(ctx.config.zone).date() for when in (times[0], *(one.said for one in pieces)) if when}
+        worked_out = sums.called_for(self.question, [piece.text for piece in pieces], cited_days)
+        if invented := grounding.ungrounded(_LIST_NUMBER.sub("", text), "\n".join(given), days, sums=worked_out):
+            return f"no evidence holds {', '.join(invented[:5])}. Work out only what is asked, and cite each figure in it."
         wanted = ctx.config.language or language(self.question)
         if language(text) != wanted and not self.directives and len(text) > 40:
             return f"it must be in {'Chinese' if wanted == 'zh' else 'English'}."

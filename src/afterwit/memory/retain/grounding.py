@@ -26,19 +26,20 @@ def loops(answer: str) -> bool:
     return len(set(words)) < math.sqrt(len(words)) / 2
 
 
-def ungrounded(statement: str, given: str, days: Collection[date] = (), *, sums: bool = False) -> list[str]:
-    """Its figures and identifiers that are not given. With `sums`, a sum or a difference of two is given too.
+def ungrounded(
+    statement: str, given: str, days: Collection[date] = (), *, sums: Collection[float] | None = None
+) -> list[str]:
+    """Its figures and identifiers that are not given, nor among the `sums` that it may have worked out.
 
-    `days` give their years, and with `sums` the time between two. A day of the month gives a date, and never an amount.
+    `days` give their years. A day of the month gives a date, and never an amount. With `sums`, a date may be worked out.
     """
     amounts = {figure.written for figure in figures(given) if figure.written is not None} | {day.year for day in days}
-    known = (_with_sums(amounts) | _intervals(days)) if sums else amounts
-    missing = _numbered(statement) - _known(given, known)
+    missing = _numbered(statement) - _known(given, amounts.union(sums or ()))
     in_dates = missing - _numbered(_without_dates(statement))
     if not in_dates:
         return sorted(missing)
     parts = amounts | {part for day in days for part in (day.month, day.day)}
-    return sorted(missing - (in_dates & _known(given, _with_sums(parts) if sums else parts)))
+    return sorted(missing - (in_dates & _known(given, parts if sums is None else _with_sums(parts))))
 
 
 def _without_dates(statement: str) -> str:
@@ -49,18 +50,13 @@ def _without_dates(statement: str) -> str:
     return rest
 
 
-def _intervals(days: Collection[date]) -> set[float]:
-    """In days, weeks and months."""
-    pairs = combinations(sorted(set(days)), 2)
-    return {round((late - early).days / size) for early, late in pairs for size in (1, 7, 30.4)}
-
-
 def _with_sums(amounts: set[float]) -> set[float]:
     return amounts | {abs(a + sign * b) for a, b in combinations(sorted(amounts)[:200], 2) for sign in (1, -1)}
 
 
 def _known(given: str, amounts: set[float]) -> set[str]:
-    return _numbered(" ".join([given, *(f"{amount:f}".rstrip("0").rstrip(".") for amount in amounts)]))
+    written = (f"{amount:f}".rstrip("0").rstrip(".") for amount in amounts)
+    return _numbered(" ".join([given, *written, *(f"{amount:.2f}" for amount in amounts if amount % 1)]))
 
 
 def stays_within(statement: str, source: str, also: str = "", days: Collection[date] = ()) -> bool:

@@ -144,6 +144,7 @@ JOINS: list[Rule] = [
     (rf"<a>的?[前头](?P<n>\d\d?){_UNIT}", lambda w: p.nth(w.period(), 1, _GRAINS[w["unit"]], w.number())),
     (r"<a:month>的?(?P<part>[上中下])旬", _third),
     (r"<a:month|year|quarter>(?P<part>[初中底末])(?![国心午\d])", lambda w: p.part(w.period(), _PARTS[w["part"]])),
+    (r"<a:year>(?=财年|赛季|学年)", lambda w: w.period().weakly(False)),
     (r"截[止至]到?<a>", lambda w: w.open_ended("until")),
     (r"<a>(?:[到至~—–-]+|[和与](?=..之?间))<b>", lambda w: w.period("a").until(w.period("b"))),
     *((f"<a>(?:{words})", lambda w, side=side: w.open_ended(side)) for side, words in _SIDES.items()),

@@ -9,6 +9,7 @@ from afterwit.text import numerals
 from afterwit.text.dates import periods as p
 from afterwit.text.dates.grammar import Rule, Words
 from afterwit.text.dates.periods import DAY, Days, Grain, Period
+from afterwit.text.unicode import HAN
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -65,6 +66,16 @@ _STEMS = "day|night|tmr|morrow|morning|noon|evening|week|month|quarter|year|deca
 CUE = re.compile(rf"\d|{_STEMS}|\b(?:{_MONTH}|{'|'.join([*_SEASONS, *_HOLIDAYS])})|{_WEEKDAY}", re.IGNORECASE)
 
 _LEADS_TO_DATE = re.compile(r"\b(?:in|of|to|from|since|last|next|early|late|mid|until|by|before|after|between) $", re.I)
+_LEADS_TO_YEAR = re.compile(
+    r"(?i)\b(?:in|from|since|for|during|throughout|through|until|till|by|before|after|between|around|circa|early|late"
+    r"|mid|year|fiscal|the|an?|our|my|your|his|her|its|their|(?:as|class) of|it (?:was|is)|it's|dated?:?) $"
+)
+_AFTER_WORD = re.compile(rf"(?i)(?:[a-z] |[a-z] ?[:=] ?|\bno\. ?|[{HAN}][:=]? ?)$")
+_SIZE_BEFORE = re.compile(r"(?i)\d ?(?:by|x|×|\*) ?$")
+_SIZE_AFTER = re.compile(r"(?i) ?(?:by|x|×|\*) ?\d{3,4}\b(?!%)")
+_CHINESE_NOUN = re.compile(rf" ?(?![到至和与的]|[之以][前后来]|财年|赛季|学年)[{HAN}]")
+_LIMIT = re.compile(r"(?i)\b(?:than|up to|by) $|[<>=] ?$")
+_BOUND = re.compile(r"(?i)\b(?:after|before|until|to|and) $")
 _ODD_ORDINALS = {"first": "one", "second": "two", "third": "three", "fifth": "five", "eighth": "eight"}
 _ODD_ORDINALS |= {"ninth": "nine", "twelfth": "twelve", "twentieth": "twenty", "thirtieth": "thirty"}
 _REGULAR_ORDINAL = "(?:four|six|seven|ten|eleven|[a-z]+teen)th"
@@ -165,11 +176,18 @@ def _month(words: Words) -> Period | None:
 
 
 def _year(words: Words) -> Period | None:
+    """Four digits after a word that leads to no date are a name or an amount, as in "port 2022"."""
     if re.search(r"(?<!\d{4})(?<=\d)-$", words.before) or re.match(r"-\d{2,3}\b", words.after):
         return None  # part of a longer number
-    counts = re.match(r" (?!was|is|has|as|vs)[a-z]+s\b", words.after)
+    if _SIZE_BEFORE.search(words.before) or _SIZE_AFTER.match(words.after) or _CHINESE_NOUN.match(words.after):
+        return None
     year = words.number("year")
-    return p.year(year).weakly(bool(counts) or not 1900 <= year <= words.today.year + 30)
+    counts = re.match(r" (?!was|is|has|as|vs)[a-z]+s\b", words.after)
+    is_unlikely = bool(counts) or not 1900 <= year <= words.today.year + 30
+    if (is_unlikely and _LIMIT.search(words.before)) or (counts and _BOUND.search(words.before)):
+        return None
+    is_label = _AFTER_WORD.search(words.before) and not _LEADS_TO_YEAR.search(words.before)
+    return p.year(year).weakly(is_unlikely or bool(is_label))
 
 
 def _working_days(words: Words) -> Period:
