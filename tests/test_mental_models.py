@@ -253,7 +253,7 @@ def test_the_other_commands_and_routes(cli, serve):
 
 
 def test_failure_72_it_cites_only_what_bears_on_its_question(lite):
-    lite.retain("We rent kayaks by the hour. Breakfast costs $12. The pool is heated. It opens at 7:00.")
+    lite.retain("We rent kayaks by the hour. Breakfast costs $12.\n\nThe pool is heated. It opens at 7:00.")
     lite.retain(["Parking costs $3.", "我们出租雨伞。退款会在5个工作日内到账。"])
     expected = {
         "Do we rent bicycles?": [],

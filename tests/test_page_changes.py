@@ -165,7 +165,7 @@ def test_history_reaches_http_the_command_line_and_the_console(serve, cli):
     assert [event["quote"] for event in http.ok("GET", f"{route}/observations/{belief.id}")["history"]][:3] == quotes
     assert [event["quote"] for event in http.ok("GET", f"{route}/why/{belief.id}")["history"]] == quotes
     printed = cli("why", belief.id).stdout
-    shown = http.get("/console/belief", params={"bank": "default", "id": belief.id}).text
+    shown = http.get("/belief", params={"bank": "default", "id": belief.id}).text
     assert all(quote in output for quote, output in itertools.product(quotes, (printed, shown)))
     assert "corrected True" in printed and "Corrected by you" in shown
 

@@ -74,7 +74,7 @@ def test_it_holds_against_the_apps_old_copy_of_a_mended_page_and_yields_to_a_lat
 def test_a_special_case_is_not_overruled(lite):
     rule(lite)
     express = "Express refunds reach your card within 2 business days."
-    assert statuses(lite, [FIVE, express], [express], "How long does an express refund take?") == ["passed"]
+    assert not lite.gate("How long does an express refund take?", express, context=[FIVE, express]).spans
 
 
 @pytest.mark.parametrize("is_loaded", [True, False])

@@ -130,6 +130,11 @@ def _may_restate(sentence: str, loser: Loser) -> bool:
     return has_its_values and bool(says.values) == bool(lost.values) and markup.bare(sentence) != loser.bare
 
 
+def _spelled(bare: tuple[str, ...]) -> str:
+    """So that a word may be matched in part, and a figure only whole."""
+    return " ".join(f"({word})" if word[0].isdigit() else word for word in bare)
+
+
 @dataclass
 class _Passage:
     """A place is a run of its `words`: the first, and one past the last."""
@@ -171,9 +176,10 @@ class _Passage:
         """The end of a sentence that the passage starts in, or the start of one that it stops in."""
         total = len(self.bare)
         sizes = range(min(len(bare) - 1, total), _SHORTEST_PIECE - 1, -1)
-        heads = [(0, size) for size in sizes if self.bare[:size] == bare[-size:] and self._breaks_before(size)]
-        tails = [(total - size, total) for size in sizes if self.bare[-size:] == bare[:size]]
-        return heads[:1] + [place for place in tails[:1] if self._breaks_before(place[0])]
+        heads = ((0, size) for size in sizes if _spelled(bare[-size:]).endswith(_spelled(self.bare[:size])))
+        tails = ((total - size, total) for size in sizes if _spelled(bare[:size]).startswith(_spelled(self.bare[-size:])))
+        longest = filter(None, (next(heads, None), next(tails, None)))
+        return [place for place in longest if all(map(self._breaks_before, place))]
 
     @cached_property
     def fingerprints(self) -> list[tuple[_Place, str]]:

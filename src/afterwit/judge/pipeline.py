@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from afterwit.judge import figures, pairs, token_marks
-from afterwit.judge.assessment import Assessment, SentenceReading
+from afterwit.judge.assessment import FAULT, Assessment, SentenceReading
 from afterwit.judge.calibration import logistic, weights
 from afterwit.judge.claims import Claim, claims
 from afterwit.judge.evidence import Evidence
@@ -18,6 +18,7 @@ from afterwit.judge.references import Statement, words
 from afterwit.judge.selection import closest
 from afterwit.judge.token_marks import TokenMark
 from afterwit.runtime.cached import cached_property
+from afterwit.text import markup
 from afterwit.text.figures import Figure, squash
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import han_count
@@ -52,10 +53,24 @@ def assess(
     if judge and sentences:
         case = PassInput(sentences, question, evidence, checked, judge.tokens.size)
         _Meaning(case, judge, deadline, assessment, readings).read()
-    for claim, reading in readings.items():
-        if ruling := evidence.overruled_by(claim.text):
-            reading.chance, reading.fault, reading.overruled = 1, Outcome.CONTRADICTED, ruling
+    if evidence.beaten:
+        _hold_to_rulings(assessment, question, evidence)
     return assessment
+
+
+def _hold_to_rulings(assessment: Assessment, question: str, evidence: Evidence) -> None:
+    """The words that lost are a fault. Those that won are none, and answer a question that is all about them."""
+    rulings = [statement for statement in evidence.statements if statement.prevails]
+    for reading in assessment.readings:
+        if ruling := evidence.overruled_by(reading.claim.text):
+            reading.chance, reading.fault, reading.overruled = 1, Outcome.CONTRADICTED, ruling
+            continue
+        repeated = [ruling for ruling in rulings if markup.bare(ruling.text) == markup.bare(reading.claim.text)]
+        if repeated and not reading.mismatches and reading.claim.words:
+            reading.chance = 0
+        cited = [given.statement for checked in reading.figures for given in checked.support if given.statement.prevails]
+        if reading.chance < FAULT and any(words(question) <= ruling.words for ruling in (*repeated, *cited)):
+            assessment.evasion = 0
 
 
 @dataclass
