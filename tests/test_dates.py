@@ -77,7 +77,16 @@ def test_any_text_gives_sound_ranges():
 
 @pytest.mark.parametrize(
     "text",
-    ["2019", "We met in 2019.", "the 2019 report", "It was 2019.", "budget for 2019", "2019年见过", "2019的总结", "在2019财年"],
+    [
+        "2019",
+        "We met in 2019.",
+        "the 2019 report",
+        "It was 2019.",
+        "budget for 2019",
+        "2019年见过",
+        "2019的总结",
+        "在2019财年",
+    ],
 )
 def test_four_digits_are_a_year_where_the_words_around_them_say_so(text):
     assert days(text) == ["2019-01-01 2019-12-31"]

@@ -115,7 +115,11 @@ def test_failure_69_holds_for_what_an_llm_extracts(scripted):
             "Returns are open for 14 days.",
             ["Do returns need a receipt?", "Are sale items final?", "How long are returns open?"],
         ),
-        (["退货需要小票。", "退货期限是30天。", "特价商品不退。"], "退货期限是14天。", ["退货需要小票吗", "特价商品能退吗", "退货期限是多久"]),
+        (
+            ["退货需要小票。", "退货期限是30天。", "特价商品不退。"],
+            "退货期限是14天。",
+            ["退货需要小票吗", "特价商品能退吗", "退货期限是多久"],
+        ),
     ],
 )
 def test_failure_70_the_other_rules_of_a_passage_stand(lite, rules, new, queries):

@@ -177,7 +177,9 @@ class _Passage:
         total = len(self.bare)
         sizes = range(min(len(bare) - 1, total), _SHORTEST_PIECE - 1, -1)
         heads = ((0, size) for size in sizes if _spelled(bare[-size:]).endswith(_spelled(self.bare[:size])))
-        tails = ((total - size, total) for size in sizes if _spelled(bare[:size]).startswith(_spelled(self.bare[-size:])))
+        tails = (
+            (total - size, total) for size in sizes if _spelled(bare[:size]).startswith(_spelled(self.bare[-size:]))
+        )
         longest = filter(None, (next(heads, None), next(tails, None)))
         return [place for place in longest if all(map(self._breaks_before, place))]
 

@@ -68,7 +68,9 @@ def _hold_to_rulings(assessment: Assessment, question: str, evidence: Evidence) 
         repeated = [ruling for ruling in rulings if markup.bare(ruling.text) == markup.bare(reading.claim.text)]
         if repeated and not reading.mismatches and reading.claim.words:
             reading.chance = 0
-        cited = [given.statement for checked in reading.figures for given in checked.support if given.statement.prevails]
+        cited = [
+            given.statement for checked in reading.figures for given in checked.support if given.statement.prevails
+        ]
         if reading.chance < FAULT and any(words(question) <= ruling.words for ruling in (*repeated, *cited)):
             assessment.evasion = 0
 

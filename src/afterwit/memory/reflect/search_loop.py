@@ -204,10 +204,14 @@ class Thinker:
         times = [ctx.db.now(), *(piece.said for piece in self.seen.values() if piece.said)]
         days = {when.astimezone(ctx.config.zone).date() for when in times}
         pieces = {piece.id: piece for piece in cited}.values()
-        cited_days = {when.astimezone(ctx.config.zone).date() for when in (times[0], *(one.said for one in pieces)) if when}
+        cited_days = {
+            when.astimezone(ctx.config.zone).date() for when in (times[0], *(one.said for one in pieces)) if when
+        }
         worked_out = sums.called_for(self.question, [piece.text for piece in pieces], cited_days)
         if invented := grounding.ungrounded(_LIST_NUMBER.sub("", text), "\n".join(given), days, sums=worked_out):
-            return f"no evidence holds {', '.join(invented[:5])}. Work out only what is asked, and cite each figure in it."
+            return (
+                f"no evidence holds {', '.join(invented[:5])}. Work out only what is asked, and cite each figure in it."
+            )
         wanted = ctx.config.language or language(self.question)
         if language(text) != wanted and not self.directives and len(text) > 40:
             return f"it must be in {'Chinese' if wanted == 'zh' else 'English'}."

@@ -31,7 +31,7 @@ def ungrounded(
 ) -> list[str]:
     """Its figures and identifiers that are not given, nor among the `sums` that it may have worked out.
 
-    `days` give their years. A day of the month gives a date, and never an amount. With `sums`, a date may be worked out.
+    `days` give their years. A day of the month gives a date, and never an amount. With `sums`, dates add up too.
     """
     amounts = {figure.written for figure in figures(given) if figure.written is not None} | {day.year for day in days}
     missing = _numbered(statement) - _known(given, amounts.union(sums or ()))
