@@ -86,6 +86,18 @@ def test_a_lesson_holds_against_a_page(lite, is_loaded):
     assert statuses(lite, FIVE) == ["passed", "flagged"]
 
 
+@pytest.mark.parametrize(
+    ("asked", "passage", "answer", "drafts"),
+    [
+        ("How much is a locker?", "A locker is $4 a day.", "Went up to $5.", ["A locker is $5.", "A locker is $4 a day."]),
+        ("寄存行李多少钱？", "行李寄存每件10元。", "涨到15元了。", ["寄存行李15元。", "行李寄存每件10元。"]),
+    ],
+)
+def test_a_curt_answer_holds_for_its_own_question(lite, asked, passage, answer, drafts):
+    lite.add_lesson("knowledge", answer, topic=asked)
+    assert statuses(lite, [passage, "Towels are $2."], drafts, asked) == ["passed", "flagged"]
+
+
 def test_an_answer_from_the_losing_page_is_a_finding(lite):
     rule(lite)
     step = {"kind": "retrieval", "output": [FIVE]}

@@ -82,7 +82,7 @@ class Evidence:
     def overruled_by(self, text: str) -> Statement | None:
         """The ruling that these very words have lost to, unless a reference that stands has them too."""
         bare = markup.bare(text) if self.beaten else ()
-        rulings = [words.ruling for words in self.beaten if markup.bare(words.text) == bare]
+        rulings = [words.ruling for words in self.beaten if words.is_sure and markup.bare(words.text) == bare]
         if not rulings or any(known.rank and markup.bare(known.text) == bare for known in self.statements):
             return None
         own = (statement for statement in self.statements if statement.reference in rulings)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from afterwit.judge import rivals
 from afterwit.judge.model import Judge
-from afterwit.judge.references import Reference, Statement, fingerprint, parse, statements, words
+from afterwit.judge.references import Reference, Statement, fingerprint, parse, share_subject, statements, words
 from afterwit.runtime.cached import cached_property
 from afterwit.text import markup, propositions
 from afterwit.text.unicode import han_count, plain
@@ -53,21 +53,26 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Overruled:
-    """Words that were taken out of a reference. `document` has them too, if it is known."""
+    """Words that were taken out of a reference. `document` has them too, if it is known.
+
+    Unless it `is_sure`, they only seem to answer the ruling's own question otherwise.
+    """
 
     text: str
     ruling: Reference
     document: str = ""
+    is_sure: bool = True
 
 
 @dataclass
 class Overruling:
-    """The rulings that one call or run is held to."""
+    """The rulings that one call or run is held to. `context` is all the passages that it retrieved."""
 
     rulings: Sequence[Ruling]
     question: str = ""
     judge: Judge | None = None
     deadline: float | None = None
+    context: Sequence[str] = ()
 
     def screen(self, reference: Reference) -> tuple[Reference, list[Overruled]]:
         """The reference without what has been overruled, and that."""
@@ -81,10 +86,12 @@ class Overruling:
         for ruling in bearing:
             self._cut_fingerprinted(passage, ruling)
         if bearing and reference.source == "context":
-            rest = replace(reference, text=markup.unmarked(passage.rest()))
-            said = list(statements(rest, parse(rest.text)))
+            said = _read(passage.rest())
             for ruling in bearing:
-                self._cut_contradicted(passage, ruling, said)
+                for statement in self._contradicted(ruling, said):
+                    passage.cut(passage.places_of(statement), ruling)
+            for ruling, statement in self._other_answers:
+                passage.cut(passage.places_of(statement), ruling, is_sure=False)
         if not passage.cuts:
             return reference, []
         return replace(reference, text=passage.rest()), list(passage.cuts.values())
@@ -101,7 +108,7 @@ class Overruling:
         if ruling.overrules:
             passage.cut([place for place, mark in passage.fingerprints if mark in ruling.overrules], ruling)
 
-    def _cut_contradicted(self, passage: "_Passage", ruling: Ruling, said: list[Statement]) -> None:
+    def _contradicted(self, ruling: Ruling, said: list[Statement]) -> Iterator[Statement]:
         """A ruling on certain words beats those, however they are put. A page that says a third thing may be newer."""
         if ruling.overrules and not ruling.losers:
             return
@@ -111,8 +118,29 @@ class Overruling:
             open_to = [one for one in said if not rivals.is_narrower(one, asked - covered)]
             if ruling.losers:
                 open_to = [one for one in open_to if any(_may_restate(one.text, loser) for loser in ruling.losers)]
-            for one in rivals.contradicting(claim, ruling.reference.about, open_to, self.judge, self.deadline):
-                passage.cut(passage.places_of(one), ruling)
+            yield from rivals.contradicting(claim, ruling.reference.about, open_to, self.judge, self.deadline)
+
+    @cached_property
+    def _other_answers(self) -> list[tuple[Ruling, Statement]]:
+        """For a ruling on this very question that is not known to have beaten any words."""
+        asked = words(self.question)
+        unopposed = (ruling for ruling in self.rulings if ruling.bears and not (ruling.losers or ruling.overrules))
+        found = []
+        for ruling in (one for one in unopposed if asked and share_subject(self.question, one.reference.about)):
+            answer, topic = ruling.reference.text, ruling.reference.about
+            said = [statement for text in self.context for statement in _read(text)]
+            covered = words(f"{topic} {answer}")
+            said = [statement for statement in said if not rivals.is_narrower(statement, asked - covered)]
+            if any(self._contradicted(ruling, said)):
+                continue
+            if statement := rivals.other_answer(answer, topic, said, self.judge, self.deadline):
+                found.append((ruling, statement))
+        return found
+
+
+def _read(text: str) -> list[Statement]:
+    reference = Reference(markup.unmarked(text), "context")
+    return list(statements(reference, parse(reference.text)))
 
 
 def _is_that_one(loser: Loser, setting: frozenset[str], bears: bool) -> bool:
@@ -199,11 +227,11 @@ class _Passage:
     def _offsets(self, place: _Place) -> _Place:
         return self.words[place[0]].start, self.words[place[1] - 1].end
 
-    def cut(self, places: Sequence[_Place], ruling: Ruling, document: str = "") -> None:
+    def cut(self, places: Sequence[_Place], ruling: Ruling, document: str = "", *, is_sure: bool = True) -> None:
         for place in places:
             if not any(place[0] < last and first < place[1] for first, last in self.cuts):
                 said = " ".join(markup.unmarked(self.text[slice(*self._offsets(place))]).split())
-                self.cuts[place] = Overruled(said, ruling.reference, document)
+                self.cuts[place] = Overruled(said, ruling.reference, document, is_sure)
 
     def rest(self) -> str:
         text = self.text

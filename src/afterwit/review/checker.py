@@ -25,6 +25,7 @@ from afterwit.review.timeline import Timeline
 from afterwit.store.config import Config
 from afterwit.text import reasoning
 from afterwit.traces import storage
+from afterwit.traces.record import Trace
 from afterwit.traces.storage import Stored
 
 # The local checks, in the order of their findings. `Answers` goes before them, since it gathers the run's evidence.
@@ -118,9 +119,9 @@ def answers_of(ctx: Context, run: Timeline, encoder: Encoder | None, more: Seque
         guidance = given(ctx, conn, stored.given, trace.user, trace.conversation)
         hits = {hit.row: hit for found in (*recalled.values(), guidance) for hit in found}
         in_force = [ruling for _, ruling in rulings.in_force(ctx, conn, list(hits.values()))]
-    evidence = gather(
-        trace.system_prompt, trace.context, trace.history, [], Overruling(in_force, " ".join(asked), run.judge)
-    )
+    retrieved = [text for event in run.of("retrieval") for text in Trace.parse({"context": event.step.output}).context]
+    overruling = Overruling(in_force, " ".join(asked), run.judge, context=[*trace.context, *retrieved])
+    evidence = gather(trace.system_prompt, trace.context, trace.history, [], overruling)
     for reference in (*more, *map(Hit.reference, guidance), *(Reference(text, "decision") for text in run.decisions)):
         evidence.add(reference)
     known = {hit.row for hit in guidance}
@@ -141,7 +142,7 @@ def reading_key(config: Config, stored: Stored) -> str:
 
 def read(ctx: Context, checked: Checked) -> Deep:
     suspects = [found for found in checked.found if found.kind not in UNDENIABLE]
-    deep = reviewer.read(ctx, checked.run, checked.references, suspects, checked.evidence.beaten)
+    deep = reviewer.read(ctx, checked.run, checked.references, suspects, [words for words in checked.evidence.beaten if words.is_sure])
     deep.key = reading_key(ctx.config, checked.run.stored)
     return deep
 

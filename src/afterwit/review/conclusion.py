@@ -125,7 +125,7 @@ def _summary(checked: Checked, findings: list[Found], by_llm: str) -> str:
 def _updates(checked: Checked) -> list[Suggestion]:
     """A passage that the owner has overruled goes on misleading the app until its document is changed."""
     texts = []
-    for words in checked.evidence.beaten:
+    for words in (words for words in checked.evidence.beaten if words.is_sure):
         quoted = {"old": shorten(words.text, 200), "new": shorten(words.ruling.text, 200), "document": words.document}
         texts.append(
             wording.say("summary", "update" if words.document else "update_any", checked.run.language, **quoted)
