@@ -89,7 +89,12 @@ def test_a_lesson_holds_against_a_page(lite, is_loaded):
 @pytest.mark.parametrize(
     ("asked", "passage", "answer", "drafts"),
     [
-        ("How much is a locker?", "A locker is $4 a day.", "Went up to $5.", ["A locker is $5.", "A locker is $4 a day."]),
+        (
+            "How much is a locker?",
+            "A locker is $4 a day.",
+            "Went up to $5.",
+            ["A locker is $5.", "A locker is $4 a day."],
+        ),
         ("寄存行李多少钱？", "行李寄存每件10元。", "涨到15元了。", ["寄存行李15元。", "行李寄存每件10元。"]),
     ],
 )

@@ -62,7 +62,9 @@ def evidence_for(
     if draft.context or draft.system_prompt or draft.history:
         with ctx.read() as conn:
             in_force = rulings.in_force(ctx, conn, hits)
-    evidence = in_call(draft, hits, Overruling([ruling for _, ruling in in_force], query, judge, deadline, draft.context))
+    evidence = in_call(
+        draft, hits, Overruling([ruling for _, ruling in in_force], query, judge, deadline, draft.context)
+    )
     prevailing = evidence.prevailing
     hits += [hit for hit, ruling in in_force if not ruling.bears and ruling.reference in prevailing]
     for text in decisions:

@@ -142,7 +142,9 @@ def reading_key(config: Config, stored: Stored) -> str:
 
 def read(ctx: Context, checked: Checked) -> Deep:
     suspects = [found for found in checked.found if found.kind not in UNDENIABLE]
-    deep = reviewer.read(ctx, checked.run, checked.references, suspects, [words for words in checked.evidence.beaten if words.is_sure])
+    deep = reviewer.read(
+        ctx, checked.run, checked.references, suspects, [words for words in checked.evidence.beaten if words.is_sure]
+    )
     deep.key = reading_key(ctx.config, checked.run.stored)
     return deep
 

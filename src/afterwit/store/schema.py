@@ -321,7 +321,7 @@ observations = _records(
     Index(None, "bank", "id"),
     Index(None, "bank", "dissent"),
     _partial_index("ix_observations_blank", "text IS NULL", "bank"),
-    _partial_index("ix_observations_ruled", "ruled", "bank", "line"),
+    Index(None, "bank", "ruled", "line"),
     again=("consolidate", "bank"),
     quotes=("text", "tags"),
 )

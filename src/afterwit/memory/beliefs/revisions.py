@@ -24,6 +24,7 @@ _MOST_EARLIER = 50
 _ALIKE = 0.5  # the share of their words that two versions of a sentence have in common
 _SAME_PLACE = 0.4  # which counts for this much of it
 _SAME_SECTION = 0.05
+_MOST_CHANGED = 2000  # sentences. More make a new text, and reading them would keep the bank locked
 _REACH = 20  # changed sentences on either side, among which one's old self is sought
 _SETTING = ("section", "context", "tags", "authority", "type")  # with its words, these decide a statement's belief
 
@@ -149,6 +150,8 @@ def _changed(before: list[_Sentence], after: list[_Sentence], unchanged: _Selves
     """The likest pairs first, of the sentences that went and those that came."""
     lost = list(_others(before, {sentence: sentence for sentence in unchanged.values()}))
     gained = list(_others(after, unchanged))
+    if len(gained) > _MOST_CHANGED:
+        return {}
     likeness = {}
     for at, new in enumerate(gained):
         middle = at * len(lost) // len(gained)
@@ -218,12 +221,16 @@ def _replacing(ctx: Context, old: _Sentence, new: _Sentence, is_dated: bool) -> 
     """Other words for the same figures are no newer than those figures."""
     wording = Earlier(text=ctx.defense.text(old.text), said_at=old.past.said_at, seen_at=old.past.seen_at)
     earlier = [*old.past.earlier, wording][-_MOST_EARLIER:]
-    was, now = old.says, new.says
-    agrees = len(was.values) == len(now.values) and was.negated == now.negated
-    agrees = agrees and all(any(map(value.equals, was.values)) for value in now.values)
-    if agrees and (now.values or was.subject == now.subject):
+    is_change = differ(old.says, new.says)
+    if not is_change and (new.says.values or old.says.subject == new.says.subject):
         return _kept(old.past, new.fact, is_dated).having(earlier=earlier, written=None)
-    return new.past.having(earlier=earlier, is_change=not agrees)
+    return new.past.having(earlier=earlier, is_change=is_change)
+
+
+def differ(was: Proposition, now: Proposition) -> bool:
+    """Whether two versions of a sentence surely do: in a figure, or by a denial."""
+    is_kept = len(was.values) == len(now.values) and all(any(map(value.equals, was.values)) for value in now.values)
+    return not is_kept or was.negated != now.negated
 
 
 def _move_statement(ctx: Context, conn: Connection, old: _Sentence, fact: FactRow, text: str, past: Past) -> None:

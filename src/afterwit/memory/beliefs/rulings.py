@@ -11,13 +11,13 @@ from afterwit.context import Context
 from afterwit.judge.overruling import Loser, Ruling
 from afterwit.judge.references import words
 from afterwit.memory import facts
-from afterwit.memory.beliefs import observations, statements
+from afterwit.memory.beliefs import observations, revisions, statements
 from afterwit.memory.beliefs.observations import ObservationRow
 from afterwit.memory.beliefs.statements import BeliefStatement
 from afterwit.memory.recall.candidates import Hit
 from afterwit.store import schema
 from afterwit.store.database import Memo
-from afterwit.text import markup
+from afterwit.text import markup, propositions
 
 _held = schema.observations.c
 _ruled = schema.observations.alias().c
@@ -70,13 +70,12 @@ def _load(ctx: Context, conn: Connection) -> Iterator[_Kept]:
     cues = facts.cues(conn, loaded)
     for number, fact in loaded.items():
         hit = Hit(number, fact, 0, cues.get(number, ""))
-        losers = [
-            loser
-            for ruling, row in by_fact[number]
-            for loser in _losers(
-                ctx, conn, ruling, said[row.id], [one for old in before[row.id] for one in said[old.id]]
-            )
-        ]
+        losers: list[Loser] = []
+        for ruling, row in by_fact[number]:
+            beaten = [one for old in before[row.id] if old.successor == row.name for one in said[old.id]]
+            older = [one for old in before[row.id] if old.successor != row.name for one in said[old.id]]
+            beaten += [one for one in older if not _says_the_same(one, ruling)]
+            losers += _losers(ctx, conn, said[row.id], beaten)
         claims = tuple(ruling.claim for ruling, _ in by_fact[number])
         until = min((row.valid_until for _, row in by_fact[number] if row.valid_until), default=None)
         since = max(row.valid_from for _, row in by_fact[number])
@@ -84,16 +83,12 @@ def _load(ctx: Context, conn: Connection) -> Iterator[_Kept]:
 
 
 def _losers(
-    ctx: Context,
-    conn: Connection,
-    ruling: BeliefStatement,
-    agreeing: list[BeliefStatement],
-    ended: list[BeliefStatement],
+    ctx: Context, conn: Connection, agreeing: list[BeliefStatement], ended: list[BeliefStatement]
 ) -> Iterator[Loser]:
     """A page that has been mended since may still be in the app's index as it was."""
-    beaten = [(one, written(conn, one)[0]) for one in ended if ruling.relate(one) != "same"]
-    mended = (one for one in agreeing if one.past.is_change or one.past.written)
-    beaten += [(one, one.past.written or one.past.earlier[-1].text) for one in mended]
+    beaten = [(one, written(conn, one)[0]) for one in ended]
+    earlier = ((one, old.text) for one in agreeing for old in one.past.earlier)
+    beaten += [(one, text) for one, text in earlier if revisions.differ(propositions.read(text), one.proposition)]
     winning = {markup.bare(one.text) for one in agreeing}
     for statement, text in beaten:
         if markup.bare(text) not in winning:
@@ -101,6 +96,12 @@ def _losers(
             stands_alone = statement.stands_alone and not statement.proposition.is_bare
             document = "" if statement.is_ruling else statement.source
             yield Loser(text, _around(statement), twins, stands_alone, document)
+
+
+def _says_the_same(ended: BeliefStatement, ruling: BeliefStatement) -> bool:
+    """As an old belief does whose figure has come back."""
+    has_its_figures = bool(ended.proposition.values) and not revisions.differ(ended.proposition, ruling.proposition)
+    return ruling.relate(ended) == "same" or has_its_figures
 
 
 def _twins(ctx: Context, conn: Connection, statement: BeliefStatement) -> list[BeliefStatement]:
