@@ -68,7 +68,8 @@ CUE = re.compile(rf"\d|{_STEMS}|\b(?:{_MONTH}|{'|'.join([*_SEASONS, *_HOLIDAYS])
 _LEADS_TO_DATE = re.compile(r"\b(?:in|of|to|from|since|last|next|early|late|mid|until|by|before|after|between) $", re.I)
 _LEADS_TO_YEAR = re.compile(
     r"(?i)\b(?:in|from|since|for|during|throughout|through|until|till|by|before|after|between|around|circa|early|late"
-    r"|mid|year|fiscal|the|an?|our|my|your|his|her|its|their|(?:as|class) of|it (?:was|is)|it's|dated?:?) $"
+    r"|mid|year|fiscal|the|an?|our|my|your|his|her|its|their|(?:as|class|year) of|it (?:was|is)|it's|dated?:?"
+    r"|(?:in|during|for) [\ue000-\ue0ff].,? (?:and|or)) $"
 )
 _AFTER_WORD = re.compile(rf"(?i)(?:[a-z] |[a-z] ?[:=] ?|\bno\. ?|[{HAN}][:=]? ?)$")
 _SIZE_BEFORE = re.compile(r"(?i)\d ?(?:by|x|×|\*) ?$")
