@@ -1,6 +1,7 @@
 """The text of a file. Headings and tables come out as Markdown, so that passages keep their place in them."""
 
 import io
+import logging
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -17,6 +18,9 @@ _HIDDEN = frozenset({"script", "style", "template", "noscript", "svg", "nav", "t
 _BLOCKS = frozenset(
     "p div section article header footer main aside ul ol dl table blockquote pre figure hr form".split()  # noqa: SIM905
 )
+
+# Its remarks on a damaged file name no file. Without a handler, Python would print each.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
 def load(path: Path, encoding: str = "utf-8") -> str:
