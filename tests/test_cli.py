@@ -115,7 +115,7 @@ def test_errors_are_one_line(cli):
 def test_memory(cli, tmp_path):
     (tmp_path / "faq.txt").write_text("退款需要十四天。", encoding="utf-8-sig")
     cli("retain", "Parking is free.", "--file", "faq.txt", "--bank", "shop")
-    assert cli("recall", "退款", "--bank", "shop").stdout.startswith("- 退款需要十四天。")
+    assert cli("recall", "退款", "--bank", "shop").stdout.startswith("- [faq] 退款需要十四天。")
     assert "This database has: shop" in cli("recall", "退款", "--bank", "shpo", code=3).stderr
     assert cli.json("erase", "--document-id", "faq.txt", "--bank", "shop")["erased"]["facts"] == 1
 

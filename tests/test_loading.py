@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from helpers import B, texts
+from helpers import B, drain, texts
 
 from afterwit import Afterwit, InvalidInput
 from afterwit.loading import origins
@@ -228,4 +228,22 @@ def test_the_console_takes_a_folder(serve):
     pages = [http.post("/remember?bank=default", data={"do": "upload"}, files=files).text for _ in range(2)]
     assert "2 added" in pages[0] and "help/&lt;b&gt;.pdf" in pages[0] and "skipped: 1" in pages[0]
     assert "2 unchanged" in pages[1]
-    assert ids(http.wit.bank("default")) == list(HELP)
+    write(HELP)
+    bank = http.wit.bank("default")
+    assert bank.retain_files("help").document_ids == ids(bank) == list(HELP)
+    assert "2 unchanged" in http.post("/remember?bank=default", data={"do": "upload"}, files=files).text
+
+
+@pytest.mark.parametrize("path", ["help", SHIPPING])
+def test_a_page_saved_again_changes_only_its_changed_sentence(lite, path):
+    page = "# Shipping\n\nStandard shipping costs $6. Orders over $60 ship free.\n"
+    write(HELP | {SHIPPING: page})
+    lite.retain_files(path)
+    drain(lite)
+    lite.retain("Orders over $75 ship free.")
+    drain(lite)
+    write({SHIPPING: page.replace("$6.", "$7.")})
+    lite.retain_files(path)
+    drain(lite)
+    held = " ".join(texts(lite.observations(status="held")))
+    assert ("$7." in held, "$75" in held, "$6" in held) == (True, True, False)

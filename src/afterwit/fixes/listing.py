@@ -28,7 +28,9 @@ def page(ctx: Context, conn: Connection, wanted: FixFilter) -> FixList:
     whole = {row.id: row for batch in chunks(ids) for row in conn.execute(select(fixes).where(_table.id.in_(batch)))}
     items = [_described(ctx, conn, whole[number]) for number in ids if number in whole]
     pending, notice = standing.told(ctx, conn)
-    return FixList(items=items, total=len(rows), limit=wanted.limit, offset=wanted.offset, pending=pending, notice=notice)
+    return FixList(
+        items=items, total=len(rows), limit=wanted.limit, offset=wanted.offset, pending=pending, notice=notice
+    )
 
 
 def _order(row: Row[*tuple[Any, ...]]) -> tuple[Any, ...]:

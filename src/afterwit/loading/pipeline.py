@@ -91,7 +91,7 @@ class Load:
         is_same = (
             earlier and origin.checksum and (earlier.checksum, earlier.options) == (origin.checksum, origin.options)
         )
-        is_in_place = earlier and (earlier.id, earlier.place) == (origin.id, origin.place)
+        is_in_place = earlier and earlier.id == origin.id and origin.place in (None, earlier.place)
         awaits_operation = self._alone and not self._wait
         if is_same and is_in_place and not awaits_operation:
             self._result["unchanged"] += 1

@@ -41,7 +41,8 @@ def load_streams(bank: Target, streams: Sequence[IO[bytes]], encoding: str, opti
         if name in taken or (not alone and not hasattr(stream, "name")):
             name = f"{shown} ({checksum[:8]})"
         taken.add(name)
-        load.take(shown, load.origin(name, None, checksum), known.get(name), partial(pages.read, shown, raw, encoding))
+        origin = load.origin(name, None, checksum, encoding)
+        load.take(shown, origin, known.get(name), partial(pages.read, shown, raw, encoding))
     if not taken:
         raise InvalidInput(
             f"{PurePath(skipped[0]).parts[0]} has no file of text, Markdown, HTML, PDF, DOCX, XLSX or CSV."
