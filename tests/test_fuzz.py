@@ -60,7 +60,7 @@ def transcript(text):
 def prose(text):
     text = clean(text)
     figures.figures(text), named_days(text, date(2026, 1, 31)), propositions.read(text), secrets.find(text)
-    claims.claims(text), commits.kind(commits.gist(commits.plain(text))), display.markdown(text)
+    claims.claims(text), commits.kind(commits.gist(commits.plain(text), 300)), display.markdown(text)
 
 
 PARSERS = {

@@ -58,12 +58,13 @@ def _quoted(text: str, source: str) -> str:
 
 
 def _of_standing(standing: Mapping[str, tuple[str, str]]) -> Lines:
-    """Those that say "because" go first."""
-    lines: Lines = {"revert": [], "decision": [], "explained": []}
-    for sha, (kind, message) in standing.items():
-        if len(lines[kind]) < _CHANGES:
-            lines[kind].append(_quoted(commits.gist(message), COMMIT + sha))
-    return {"decisions": lines["decision"] + lines["explained"], "reverted": lines["revert"]}
+    reverts = [sha for sha, (kind, _) in standing.items() if kind == "revert"]
+    decisions = commits.most_telling({sha: message for sha, (kind, message) in standing.items() if kind != "revert"})
+
+    def lines(shas: list[str]) -> list[str]:
+        return [_quoted(commits.gist(standing[sha][1], conventions.LONGEST), COMMIT + sha) for sha in shas[:_CHANGES]]
+
+    return {"decisions": lines(decisions), "reverted": lines(reverts)}
 
 
 def of_commits(messages: Mapping[str, str]) -> Lines:
@@ -99,9 +100,10 @@ def _cited(answer: dict[str, Any], lead: str) -> Iterator[str]:
 
 
 def _messages(run: plain_sql.Run, bank: int) -> dict[str, str]:
-    """Reverts are few, and go further back than the rest."""
-    latest = plain_sql.documents(run, bank, [TAG + kind for kind in ("revert", "decision", "explained")], _PASSAGES)
-    texts = latest | plain_sql.documents(run, bank, [f"{TAG}revert"], _PASSAGES // 3)
+    """Newest first. Commits with a body are fewer than the rest, and reverts fewer still, so each go further back."""
+    texts = plain_sql.documents(run, bank, [f"{TAG}commit"], _PASSAGES // 3)
+    texts |= plain_sql.documents(run, bank, [TAG + kind for kind in ("revert", "explained")], _PASSAGES)
+    texts |= plain_sql.documents(run, bank, [f"{TAG}revert"], _PASSAGES // 3)
     return {name.removeprefix(COMMIT)[:7]: text for name, text in texts.items() if name.startswith(COMMIT)}
 
 

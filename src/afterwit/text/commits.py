@@ -1,8 +1,14 @@
-"""What commits' messages say: which give a reason, and which take another back."""
+"""What commits' messages say: which have room for a reason, and which take another back.
+
+A reason can be worded in any way, so none is looked for by its words. It shows in how much a message says.
+"""
 
 import re
 from collections.abc import Mapping
 from typing import Literal
+
+from afterwit.text.tokens import terms
+from afterwit.text.unicode import han_count
 
 _TRAILER = re.compile(r"(?im)^(?:[\w-]+-(?:by|id|to|on)|cc|\W*generated with .*\]\(.*)(?::.*)?$")
 _LINE_BREAK = re.compile(r"\n(?![ \t]*[-*+] )[ \t]*")  # but for one before an item of a list
@@ -19,10 +25,15 @@ _REVERTS = re.compile(
     r"|(?:回滚|回退|撤销)(?: ?[:：\"“「#了]|(?![^，。\n]*(?:支持|时(?!间)))"
     r"(?: ?(?:[到至掉]|上一?次|之前|[0-9a-f]{7}|v?\d)|.*(?:改动|修改|更改|变更|提交|合并|升级)(?:$|[，。：,:（( ])))"
 )
-_REASON = re.compile(
-    r"(?i)\b(?:because|so that|otherwise|due to|instead of|rather than|in order to|to (?:avoid|prevent)|which caused"
-    r"|since (?:it|they|we|the|a)|the reason)\b|, so \w|因为|由于|为了|以免|避免|否则|导致|原因"
-)
+# Words that a tool or a convention puts there: a type and scope, a merge's subject, and a bot's account of an upgrade.
+_FORMULA = re.compile(r"\A[a-z]+(?:\(.*?\))?!?: |\AMerge (?:pull request|(?:remote-tracking )?branch|tag) .*")
+_BOT = re.compile(r"\n\nBumps ")
+_SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=[。！？\n])")
+_LEAST_WORDS = 4  # two for a change, and two for its reason
+_FULL_WORDS = 8  # enough for any reason
+_BODIES_IN_A_ROW = 3
+_READ = 1000  # characters of a body
+_FRESH = 10  # so many of the latest commits are about equally new
 
 
 def plain(message: str) -> str:
@@ -33,28 +44,55 @@ def plain(message: str) -> str:
 
 
 def kind(message: str) -> Literal["revert", "decision", "explained"] | None:
-    """`explained` has a body of prose, which by git's custom says why, though no word of it is a "because".
+    """`explained` has a body, which by git's custom says why. A `decision` has only a subject, but room in it for why.
 
     A `revert` may take back another, which `standing` works out.
     """
     subject = _subject(message)
     if _REVERTS.match(subject) or _WRAPPED.fullmatch(subject) or _NAMED.search(message):
         return "revert"
-    if _REASON.search(message):
-        return "decision"
-    body = message.partition("\n\n")[2]
-    listed = re.match(r"[-*+] |Bumps? ", body) or message.startswith("Merge ")
-    return "explained" if len(body.encode()) >= 50 and not listed else None
+    if _BOT.search(message) or _size(message) < _LEAST_WORDS:
+        return None
+    return "explained" if "\n\n" in message else "decision"
 
 
-def gist(message: str) -> str:
-    """Its subject, and its body from the first sentence that gives a reason."""
+def _words(text: str) -> set[str]:
+    """Its content words, each once. Chinese gives its characters."""
+    found = terms(text, characters=True)
+    return {word for word in found if word.isalnum() and word[0].isalpha() and (len(word) == 1 or not han_count(word))}
+
+
+def _size(message: str) -> float:
+    """How many words its subject and its longest paragraph have. A list of changes counts as its longest item."""
+    subject, _, body = _FORMULA.sub("", message).partition("\n\n")
+    words = _words(subject) | _words(max(body.splitlines(), key=len, default="")[:_READ])
+    return len(words) - han_count("".join(words)) / 2  # two characters make a word
+
+
+def most_telling(messages: Mapping[str, str]) -> list[str]:
+    """The hashes of commits that come newest first, in the order to show them.
+
+    The more one says, the longer it lasts. Those with no body take every fourth place, since few of them say why.
+    """
+    worth = {}
+    for age, (sha, message) in enumerate(messages.items()):
+        worth[sha] = min(_size(message), _FULL_WORDS) / (_FRESH + age)
+    best = sorted(worth, key=worth.__getitem__, reverse=True)
+    with_body = [sha for sha in best if "\n\n" in messages[sha]]
+    without = [sha for sha in best if "\n\n" not in messages[sha]]
+    turns = {sha: place for place, sha in enumerate(with_body)}
+    turns |= {sha: (place + 1) * _BODIES_IN_A_ROW - 1 for place, sha in enumerate(without)}
+    return sorted(turns, key=turns.__getitem__)
+
+
+def gist(message: str, room: int) -> str:
+    """Its subject and its body. Where `room` is short, the sentences that mostly repeat the subject are left out."""
     subject, _, body = message.partition("\n\n")
     body = _NAMED.sub(r"(reverts \1)", body)
-    reason = _REASON.search(body)
-    if reason and reason.start() > 120:
-        starts = [stop.end() for stop in re.finditer(r"[.!?]\s|[。！？\n]", body[: reason.start()])]
-        body = body[max(starts, default=0) :]
+    if len(subject) + len(body) > room:
+        said = _words(subject)
+        parts = ((sentence, _words(sentence)) for sentence in _SENTENCE_END.split(body[:_READ]))
+        body = "".join(sentence for sentence, words in parts if len(words - said) >= len(words & said))
     return f"{subject.rstrip('.。')} — {body}" if body else subject
 
 

@@ -79,9 +79,9 @@ class Checkout:
         return [(sha[:7], int(time)) for time, sha in map(str.split, lines)]
 
     def messages(self) -> dict[str, str]:
-        """Of the latest commits that give a reason or revert another, redacted."""
+        """Of the latest commits that may give a reason, or revert another, redacted."""
         log = git.log(self._root, f"-{_READ}", "HEAD") if self._repository.has_commits else []
-        room = {"revert": 30, "decision": 15, "explained": 15}
+        room = {"revert": 30, "decision": 10, "explained": 20}
         messages = {}
         for commit in log:
             kind = commits.kind(commit.message)
