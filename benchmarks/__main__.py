@@ -25,6 +25,7 @@ BENCHMARKS = {
     "scale": True,
     "console": True,
     "git": False,
+    "why": False,
     "postgres": True,
     "load": False,
     "workers": False,

@@ -9,13 +9,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from afterwit import Afterwit
 from afterwit.integrations.coding import git
 from afterwit.runtime import locations
 from benchmarks.measure import in_embeddings, show
@@ -102,38 +100,6 @@ def _measure(folder: Path, db: Path) -> None:
     show("  a later start, median", in_embeddings(statistics.median(later)), "40 qe")
 
 
-def _why(db: Path) -> None:
-    """`git log --grep` is given every advantage: any keyword, or all, or the commits that most keywords match."""
-    asked = [json.loads(line) for line in Path(__file__).with_name("why-questions.jsonl").read_bytes().splitlines()]
-    subjects = {each.sha: each.message.partition("\n")[0] for each in git.log(_ROOT, "HEAD")}
-
-    def grep(words: list[str], *flags: str) -> list[str]:
-        return git.run(_ROOT, "log", "-i", "-F", "--format=%H", *flags, *(f"--grep={each}" for each in words)).split()
-
-    with Afterwit(db, workers=0) as wit:
-        bank = wit.bank(wit.banks()[0])
-
-        def recall(question: dict, **only: object) -> list[str]:
-            found = bank.recall(question["query"], limit=5, types=["world"], **only)
-            return [each.metadata.get("commit", "") for each in found]
-
-        ways = {
-            "recall": recall,
-            "recall, commits only": lambda each: recall(each, tags=["git:commit"], tags_match="any_strict"),
-            "git log --grep, any keyword": lambda each: grep(each["keywords"]),
-            "git log --grep, all keywords": lambda each: grep(each["keywords"], "--all-match"),
-            "git log --grep, ranked by keywords": lambda each: [
-                sha for sha, _ in Counter(sha for word in each["keywords"] for sha in grep([word])).most_common()
-            ],
-        }
-        for name, find in ways.items():
-            shares = [
-                len({subjects.get(sha) for sha in find(each)[:5]} & set(each["subjects"])) / len(each["subjects"])
-                for each in asked
-            ]
-            show(f"recall@5 of {len(asked)}, {name}", f"{statistics.mean(shares):.2f}")
-
-
 def run(_: Path | None) -> None:
     with TemporaryDirectory() as scratch:
         _generate(made := Path(scratch, "made"))
@@ -141,4 +107,3 @@ def run(_: Path | None) -> None:
             db = Path(scratch, f"{folder.name}.db")
             with mock.patch.dict(os.environ, AFTERWIT_DB=str(db), XDG_STATE_HOME=f"{scratch}/state"):
                 _measure(folder, db)
-        _why(db)

@@ -6,9 +6,10 @@ import shutil
 import pytest
 from helpers import Repo, drain, file_bytes, texts
 
-from afterwit import InvalidInput, import_git
+from afterwit import Afterwit, InvalidInput, import_git
 from afterwit.integrations.coding.repository import Repository
 from afterwit.integrations.mcp import tools
+from afterwit.memory import embedding, project_page
 from afterwit.testing import answered
 from afterwit.text import commits, conventions
 
@@ -179,12 +180,13 @@ def test_commands_inside_a_repository_use_its_bank(cli, tmp_path):
         ('Revert "Revert "Add a cache""\n\nThis reverts commit 1234567.', "revert"),
         *((each, "revert") for each in ("回滚缓存改动", "回退到 1.2", "Revert the cache", "revert(api): add paging")),
         *((each, "revert") for each in ("Rollback to v1.2", "Back out cache changes", "Reverted lazy loading")),
-        *((each, None) for each in ("Rollback support for database migrations", "Revert button in the editor toolbar")),
-        *(
-            (each, None)
-            for each in ("撤销功能支持快捷键 Ctrl+Z", "回滚脚本增加日志", "Roll back the order when payment fails")
-        ),
-        *((each, None) for each in ("Rollback handling for schema changes", "撤销对话框支持批量修改")),
+        ("Rollback support for database migrations", "decision"),
+        ("Revert button in the editor toolbar", "decision"),
+        ("Roll back the order when payment fails", "decision"),
+        ("Rollback handling for schema changes", "decision"),
+        *((text, "decision") for text in ("撤销功能支持快捷键 Ctrl+Z", "回滚脚本增加日志", "撤销对话框支持批量修改")),
+        *((text, None) for text in ("fix(docs): typo in README", "Bump lodash from 4.17.1 to 4.17.2", "修复错别字")),
+        ("Merge pull request #7 from ana/tidy-up\n\nTidy up", None),
         ("Add a revert button", None),
         ("Retry twice to avoid a flaky start", "decision"),
         ("Retry twice\n\nThe mirror drops one connection in fifty, mostly at the start of an hour.", "explained"),
@@ -197,6 +199,61 @@ def test_what_a_message_says(message, kind):
 
 def shown(page):
     return {title[3:]: lines for title, *lines in (part.splitlines() for part in page.split("\n\n")[1:-1])}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Pin urllib3 as 2.0 breaks botocore",
+        "Use cents: floats drift",
+        "金额改用整数，浮点数会有误差",
+        "Move to Postgres\n\nSQLite locked up.",
+        "Move to Postgres\n\n- SQLite locked up under load\n- update the docs",
+    ],
+)
+def test_a_reason_in_any_words_is_on_a_full_page(message):
+    older = [
+        f"Change part {n}{joint}It was slow because it read the whole table."
+        for n in range(60)
+        for joint in (". ", "\n\n")
+    ]
+    messages = {f"{place:07}": commits.plain(text) for place, text in enumerate(["Fix typo", message, *older])}
+    page = project_page.page(project_page.of_commits(messages), 0)
+    assert "(commit 0000001)" in page and "Fix typo" not in page
+
+
+def test_a_long_message_loses_first_what_repeats_its_subject():
+    body = "This moves the sessions to Redis. " * 9 + "Two nodes kept logging users out."
+    assert (
+        commits.gist(f"Move sessions to Redis\n\n{body}", 280)
+        == "Move sessions to Redis — Two nodes kept logging users out."
+    )
+
+
+def test_commits_that_an_earlier_release_stored_are_shown_and_encoded_again(db, tmp_path, monkeypatch):
+    (repo := Repo(tmp_path / "shop")).commit("Use cents: floats drift", "money.py", "ledger.py")
+    with monkeypatch.context() as earlier, Afterwit(db) as wit:
+        earlier.setattr(commits, "kind", lambda message: None)
+        earlier.setattr(embedding, "text_for_model", lambda row: f"{row.context} {row.text}")
+        earlier.setattr(embedding, "_renew_commits", lambda ctx, encoder: None)
+        import_git(wit.bank(), repo.path)
+        drain(wit.bank())
+        assert wit.bank().recall("Use cents: floats drift")[0].scores.semantic < 0.9
+    with Afterwit(db) as wit:
+        assert "floats drift" in wit.bank().brief()
+        repo.commit("Add a cart", "cart.py")
+        import_git(wit.bank(), repo.path)
+        drain(wit.bank())
+        assert wit.bank().recall("Use cents: floats drift")[0].scores.semantic > 0.98
+
+
+def test_the_history_answers_why_and_the_readme_how(lite, tmp_path):
+    repo = Repo(tmp_path / "shop")
+    repo.commit("Start", "README.md", text="Prices are stored in cents.")
+    repo.commit("Store prices in cents\n\nFloats drift.", "money.py")
+    import_git(lite, repo.path)
+    assert "drift" in lite.recall("Why are prices stored in cents?")[0].text
+    assert lite.recall("Are prices stored in cents?")[0].text == "Prices are stored in cents."
 
 
 @pytest.mark.parametrize("reason", [" because reads are slow", ""])
@@ -216,19 +273,19 @@ def test_a_change_is_listed_once_as_it_now_stands(lite, tmp_path, reason):
 @pytest.mark.parametrize(
     ("later", "standing"),
     [
-        (['Revert "Cache because of load"\n\nThis reverts commit 0ld4a54.'], {1: "revert"}),  # rebased since
-        (['Revert "Cache because of load" (#7)', 'Reapply "Cache because of load"'], {0: "decision"}),
+        (['Revert "Cache prices under heavy load"\n\nThis reverts commit 0ld4a54.'], {1: "revert"}),  # rebased since
+        (['Revert "Cache prices under heavy load" (#7)', 'Reapply "Cache prices under heavy load"'], {0: "decision"}),
         (["Drop it\n\nThis reverts commit 0000000.", "Bring it back\n\nThis reverts commit 1111111."], {0: "decision"}),
         (["Drop both\n\nThis reverts commit abcdef0. This reverts commit 0000000."], {1: "revert"}),
         (
             ['Reapply "Sort"\n\nThis reverts commit abcdef0. It is safe because of the lock.'],
-            {0: "decision", 1: "decision"},
+            {0: "decision", 1: "explained"},
         ),
         (["Loop\n\nThis reverts commit 1111111."], {0: "decision"}),
     ],
 )
 def test_reverts_are_followed_by_hash_or_subject(later, standing):
-    messages = {str(place) * 7: each for place, each in enumerate(["Cache because of load", *later])}
+    messages = {str(place) * 7: each for place, each in enumerate(["Cache prices under heavy load", *later])}
     found = commits.standing(dict(reversed(messages.items())))
     assert {int(sha[0]): kind for sha, (kind, _) in found.items()} == standing
 

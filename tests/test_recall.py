@@ -165,3 +165,69 @@ def test_a_huge_query_is_searched_for_by_its_ends(lite):
     lite.retain(["Parking costs $12.", "The gym is upstairs."])
     query = "Hello. " + "7" * 5_000_000 + "\nWhat does parking cost?"
     assert lite.recall(query)[0].text == "Parking costs $12."
+
+
+ENGLISH = [
+    "Our staff take a long lunch on Fridays.",
+    "Deliveries to islands take a long time.",
+    "Gift cards cannot be exchanged for money.",
+    "Take your receipt to the desk to collect an order.",
+    "A parking permit for staff costs nothing.",
+    "How much stock we hold depends on the season.",
+]
+CHINESE = [
+    "员工周五的午休时间较长。",
+    "海岛的配送时间较长。",
+    "付款时可以使用礼品卡。",
+    "存款证明请到柜台办理。",
+    "新款上市需要多久还没有定。",
+]
+
+
+@pytest.mark.parametrize(
+    ("others", "query", "policy"),
+    [
+        (ENGLISH, "How long does a refund take?", "退款在7个工作日内原路退回。"),
+        (
+            ENGLISH,
+            "How much is it to print in colour?",
+            "住客每天可免费黑白打印20页，超出部分每页1元；彩色打印每页3元。",
+        ),
+        (CHINESE, "退款需要多久？", "Refunds reach your card within 7 working days."),
+        (CHINESE, "停车多少钱？", "Parking costs $12 a day."),
+    ],
+)
+def test_a_policy_is_found_from_the_other_language(bank, others, query, policy):
+    bank.retain([*others, policy])
+    assert [bank.recall(query, budget=budget)[0].text for budget in ("low", "mid")] == [policy] * 2
+    assert policy in texts(bank.guidance(query).facts)
+
+
+def test_the_other_language_brings_in_nothing_on_another_subject(lite):
+    lite.retain(["健身房晚上十点关门。", "住客每天可免费黑白打印20页，超出部分每页1元；彩色打印每页3元。"])
+    assert lite.guidance("When does the pool close?").facts == []
+
+
+def test_a_name_that_matches_beats_a_likeness_in_the_other_language(lite):
+    lite.retain(["发票 INV-2291 已作废。", "发票 INV-7730 已付款。", "发票可以在订单页下载。"])
+    assert "INV-2291" in lite.recall("Has invoice INV-2291 been paid?")[0].text
+
+
+def test_a_synonym_finds_what_a_note_says_in_passing(lite):
+    wanted = "The lobby was painted in May. The lifts were serviced. Puppies may now stay. The roof no longer leaks."
+    lite.retain([wanted, "Guests may bring bicycles.", "Guests may bring their own wine.", "Towels are changed daily."])
+    found = lite.recall("rules on dogs", trace=True)
+    assert found[0].text == wanted and found.trace.results[0].signals["synonyms"] > 0
+    assert "synonyms" not in lite.recall("bring bicycles", trace=True).trace.results[0].signals
+
+
+def test_a_long_dialogue_is_searched_for_by_what_is_said_last(lite):
+    lite.retain(["小明在海边放风筝。", "小明养了一只小狗。", "小明和助手聊天。"])
+    turns = [
+        "周末我们全家去了沙滩，那里风很大。",
+        "听起来真不错，你们玩得开心吗？",
+        "还行。不过我现在更想聊聊家里的宠物。",
+        "好啊，它是什么品种的犬？平时谁带它散步？",
+    ]
+    query = "\n".join(f'<{who}>: "{said}"' for who, said in zip(["小明", "助手"] * 2, turns, strict=True))
+    assert lite.recall(query)[0].text == "小明养了一只小狗。"

@@ -8,23 +8,30 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select, u
 from afterwit.context import Context
 from afterwit.errors import Unavailable
 from afterwit.memory.facts import searchable
+from afterwit.memory.project_page import TAG
 from afterwit.models.encoder import Encoder
-from afterwit.store import vectors
+from afterwit.store import postings, vectors
 from afterwit.store.database import Memo
 from afterwit.store.jobs import Job, Later
 from afterwit.store.provenance import chunks
 from afterwit.store.schema import banks, facts
+from afterwit.store.schema import postings as index
 from afterwit.store.schema import vectors as stored
 
-MODEL_COLUMNS = facts.c["id", "text", "context", "cue", "section", "position"]
+MODEL_COLUMNS = facts.c["id", "text", "context", "cue", "section", "position", "tags"]
+_COMMIT = f"{TAG}commit"
 _BATCH = 256
 _ALL = "all"  # the subject of a job for when old facts lack a vector too
 _CHECKED_UP_TO = Memo[tuple[int, str], int]()  # a fact's row, by bank and model
 
 
 def text_for_model(row: Row[*tuple[Any, ...]]) -> str:
-    """Of a row with `MODEL_COLUMNS`. A dialogue's context is the same for every turn, and would only blur them."""
-    return str(row.text) if row.position else searchable(row.text, row.context, row.cue, row.section)
+    """Of a row with `MODEL_COLUMNS`.
+
+    A dialogue's context is the same for every turn, and a commit's is its hash and files. They would only blur them.
+    """
+    stands_alone = row.position or _COMMIT in row.tags
+    return str(row.text) if stands_alone else searchable(row.text, row.context, row.cue, row.section)
 
 
 def queue(ctx: Context, conn: Connection, *, soon: bool = True) -> None:
@@ -80,6 +87,8 @@ def run(ctx: Context, job: Job) -> None:
         return
     if not (encoder := ctx.encoder.get()):
         raise Later(ctx.encoder.problem or "")
+    if ctx.config.repository and (ctx.bank, encoder.name) not in _CHECKED_UP_TO.of(ctx.db):
+        _renew_commits(ctx, encoder)
     with ctx.read() as conn:
         # From the newest down, which a retain that embeds for itself reaches last.
         lacking = select(facts.c.id).where(facts.c.bank == ctx.bank, ~_embedded(encoder)).order_by(facts.c.id.desc())
@@ -93,9 +102,28 @@ def run(ctx: Context, job: Job) -> None:
     _CHECKED_UP_TO.of(ctx.db)[ctx.bank, encoder.name] = last or 0  # so that the next run costs the same in any bank
 
 
+def _renew_commits(ctx: Context, encoder: Encoder) -> None:
+    """Afterwit 0.1.0 encoded a commit with its context. Beside newer vectors, those would seem far from any query."""
+    commits = select(index.c.fact).where(index.c.bank == ctx.bank, index.c.term == postings.TAG + _COMMIT)
+    encoded = select(*MODEL_COLUMNS, stored.c.vector).join_from(facts, stored).where(stored.c.model == encoder.name)
+    with ctx.read() as conn:
+        row = conn.execute(encoded.where(facts.c.id.in_(commits)).order_by(facts.c.id).limit(1)).first()
+    if not row:
+        return
+    forms = [text_for_model(row), searchable(row.text, row.context, row.cue, row.section)]
+    try:
+        as_now, as_before = encoder.encode([ctx.defense.text(form) for form in forms]) @ row.vector
+    except Unavailable as error:
+        raise Later(ctx.encoder.rest(error)) from None
+    if as_before > as_now:
+        with ctx.write() as conn:
+            redo(ctx, conn, conn.scalars(commits).all())
+
+
 def redo(ctx: Context, conn: Connection, ids: Sequence[int]) -> None:
     """Drop the vectors of facts whose words have changed, and queue new ones."""
-    conn.execute(delete(stored).where(stored.c.fact.in_(ids)))
+    for batch in chunks(ids):
+        conn.execute(delete(stored).where(stored.c.fact.in_(batch)))
     ctx.enqueue(conn, "embed", _ALL, delay=2)
 
 

@@ -126,3 +126,9 @@ def says_nothing(text: str, *, routine: bool = False) -> bool:
     if not routine and re.search(r"(?i)\b(?:not|no(?! (?:problem|worries))|is|are|was|were)\b(?! (?:you|there))", text):
         return False  # "Help is on its way" and "Not today" are made of the same words
     return all(word in (_ROUTINE if routine else _SAYS_NOTHING) for word in words)
+
+
+def unlabelled(line: str) -> str:
+    """What a line of a transcript says, without its speaker's label and the quotes around the words."""
+    label = _LABEL.match(line)
+    return line[label.end() :].strip(' "“”') if label else line

@@ -14,6 +14,7 @@ from afterwit.text.unicode import HAN, han_count, plain
 _DENSE = f"{HAN}\u3040-\u30ff\uac00-\ud7af"  # scripts with no spaces between words
 _LETTER = rf"[^\W_{_DENSE}]"
 _TOKEN = re.compile(rf"([{_DENSE}]+)|({_LETTER}+(?:[-_./:@']{_LETTER}+)*)")
+_SPELT = re.compile(r"[a-z]+(?:'[a-z]+)?")
 _JOINER = re.compile(r"[-_./:@]")
 _CLITIC = re.compile(r"(?:n't|'s|'re|'ve|'ll|'d|'m)$")
 _LONGEST = 64  # a longer run is a blob, and would overflow an index row
@@ -49,6 +50,12 @@ def terms(text: str, *, characters: bool = False) -> list[str]:
     for dense, word in _TOKEN.findall(_STOP_PHRASES.sub(" ", folded)):
         words += _bigrams(dense, characters) if dense else _word(word[:_LONGEST])
     return words
+
+
+def english_words(text: str) -> list[str]:
+    """Its content words in Latin letters, each once, and as they are spelt."""
+    words = (_CLITIC.sub("", word) for word in _SPELT.findall(text.lower().replace("’", "'")))
+    return list(dict.fromkeys(word for word in words if 1 < len(word) <= _LONGEST and word not in STOP_WORDS))
 
 
 def placed_terms(text: str) -> Iterator[tuple[int, int, list[str]]]:

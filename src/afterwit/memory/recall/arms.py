@@ -64,8 +64,8 @@ class Term:
     scores: Floats
 
 
-def weigh(conn: Connection, snapshot: Snapshot, allowed: Mask, query: str) -> list[Term]:
-    counts = dict(Counter(terms(query, characters=True)).most_common(_MOST_TERMS))
+def weigh(conn: Connection, snapshot: Snapshot, allowed: Mask, words: list[str]) -> list[Term]:
+    counts = dict(Counter(words).most_common(_MOST_TERMS))
     weighed = []
     for text, (slots, frequency) in snapshot.postings(conn, counts).items():
         holders = int(snapshot.valid[slots].sum())

@@ -35,7 +35,18 @@ class Candidates:
 
     def add_signal(self, name: str, values: Floats) -> None:
         self.signals[name] = values
-        self._sort_by(self.scores + values)
+        if values.any():
+            self._sort_by(self.scores + values)
+
+    def spread(self, best: int, read: list[int], gains: Floats) -> Floats:
+        """Every candidate's gain, given those of the ones that were `read` among the `best` few.
+
+        One that could not be read keeps its place among the others.
+        """
+        spread = np.zeros(len(self.slots), np.float32)
+        spread[:best] = np.sort(gains)[::-1][np.minimum(np.arange(best), len(read) - 1)]
+        spread[read] = gains
+        return spread
 
     def _sort_by(self, scores: Floats) -> None:
         self.scores = scores

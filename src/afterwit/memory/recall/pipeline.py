@@ -8,6 +8,7 @@ from afterwit.memory.recall.query import Query
 from afterwit.memory.recall.rank import rank
 from afterwit.memory.recall.rerank import rerank
 from afterwit.memory.recall.result import Recalled, Tier, explain
+from afterwit.memory.recall.rewording import synonyms
 from afterwit.memory.recall.search import in_scope, of_types, search
 from afterwit.store import search_index
 
@@ -21,6 +22,8 @@ def recall(ctx: Context, query: Query) -> Recalled:
         allowed = in_scope(ctx, conn, snapshot, query, sought.as_of)
         candidates = search(ctx, conn, snapshot, of_types(snapshot, allowed, query.types), sought)
         rank(ctx, conn, candidates, sought)
+    if query.budget != "low" and ctx.config.enable_reranking and sought.vector is not None:
+        synonyms(ctx, candidates, sought)
     if query.budget == "high" and ctx.config.enable_reranking:
         notices.append(rerank(ctx, candidates, query.query))
 

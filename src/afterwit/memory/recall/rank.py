@@ -1,7 +1,7 @@
 """Recall's third step: scores each candidate by a weighted sum of signals, and puts them in order.
 
 A turn is often unclear alone ("Yes, last May"), so it is scored with the turns around it. A note stands alone.
-The weights were chosen on half of LoCoMo's banks; docs/benchmarks.md scores the other half.
+The weights were chosen on half of LoCoMo's banks and on benchmarks/why-tune.jsonl; docs/benchmarks.md scores others.
 """
 
 import re
@@ -11,11 +11,14 @@ import numpy as np
 from sqlalchemy import Connection
 
 from afterwit.context import Context
+from afterwit.memory import filters
 from afterwit.memory.facts import ENDS_ASKING
-from afterwit.memory.recall import arms
+from afterwit.memory.project_page import TAG
+from afterwit.memory.recall import arms, rewording
 from afterwit.memory.recall.arms import Term
 from afterwit.memory.recall.candidates import Candidates
 from afterwit.memory.recall.parse import Search
+from afterwit.store import postings
 from afterwit.store.search_index import Floats, Slots, Snapshot
 from afterwit.store.vectors import Space
 from afterwit.text.tokens import terms
@@ -38,11 +41,12 @@ _WEIGHTS = {
     "note_words": 4.0,
     "note_meaning": 6.0,
     "note": 3.0,
+    "readme": -2.5,
 }
 # The arm whose finding each signal weighs. The others say what kind of fact it is, or join the arms.
 _ARMS = {
     "keyword": ("words", "own_words", "note_words"),
-    "semantic": ("meaning", "reply", "closeness", "note_meaning"),
+    "semantic": ("meaning", "reply", "closeness", "note_meaning", "other_language", "synonyms"),
     "graph": ("links", "speaker", "conversation"),
     "temporal": ("time", "dated"),
     "reranker": ("reranker",),
@@ -52,6 +56,7 @@ _BEFORE, _AFTER = (np.float32(first) * np.float32(0.9) ** np.arange(_REACH, dtyp
 _ASKS_WHEN = re.compile(
     r"(?i)^\W*when\b|\b(?:what|which) (?:day|date|month|year)\b|how long ago|什么时候|何时|哪一?[天年]|几月|几号"
 )
+_ASKS_WHY = re.compile(r"(?i)\b(?:why|how come|reasons?|what (?:made|led|caused))\b|为什么|为何|为啥|原因")
 # These only scale the scores that a caller sees, and change no order.
 _EVEN_SCORE = 7  # is shown as 0.5
 _SCORE_SPREAD = 2.5
@@ -69,6 +74,13 @@ def rank(ctx: Context, conn: Connection, candidates: Candidates, sought: Search)
     candidates.score_by(_signals(candidates, sought.query, neighbours) | {"fusion": fused * _WEIGHTS["fusion"]})
     if not len(candidates.slots):
         return
+    if sought.vector is not None:
+        by_words = np.sum([gains for name, gains in candidates.signals.items() if name in _ARMS["keyword"]], axis=0)
+        candidates.add_signal("other_language", rewording.other_language(conn, candidates, sought.query, by_words))
+    if ctx.config.repository and _ASKS_WHY.search(sought.query):
+        # A README touches on every subject, and says how things are. The history says why.
+        readme = filters.holding(conn, candidates.snapshot, [f"{postings.TAG}{TAG}readme"])[candidates.slots]
+        candidates.add_signal("readme", readme * np.float32(_WEIGHTS["readme"]))
     # These two depend on the order so far.
     if sought.budget != "low" and sought.vector is not None:
         space = Space(conn, candidates.snapshot, sought.model or "")
@@ -81,7 +93,7 @@ def _signals(candidates: Candidates, query: str, neighbours: bool) -> dict[str, 
     """Each signal's share of each candidate's score. With `neighbours`, a turn gains from those around it."""
     snapshot, slots, ran = candidates.snapshot, candidates.slots, candidates.arms
     is_turn = snapshot["position"][slots] > 0
-    speakers = _named_speakers(snapshot, {term.text for term in candidates.terms} or set(terms(query)))
+    speakers = _named_speakers(snapshot, set(terms(query, characters=True)))
     signals = {
         "note_words": ~is_turn * _share(ran["keyword"].scores[slots], candidates.terms),
         "note_meaning": ~is_turn * ran["semantic"].scores[slots],

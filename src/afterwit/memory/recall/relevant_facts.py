@@ -26,9 +26,14 @@ from afterwit.store.database import Memo
 from afterwit.store.search_index import Floats, Mask, Snapshot
 from afterwit.text import asks
 from afterwit.text.tokens import terms
+from afterwit.text.unicode import language
 
 _CANDIDATES = 20
 _MOST = 8
+_DOUBTS = 3  # facts in each language that get a closer look
+_TRANSLATED = 0.4  # the least cosine of a passage in the other language
+_NEAR_BEST = 0.1  # and how far it may be below the nearest fact's
+_PASSAGE_WORDS = 8  # a text with so many is not near a question by its form alone
 _REMEMBERED = 4000
 _SUBJECTS = Memo[str, dict[int, Floats]]()  # a fact's vector and its subject's, by model and by the hash of its text
 
@@ -78,26 +83,37 @@ def _on_the_point(ctx: Context, encoder: Encoder | None, question: str, hits: li
     """The fewer of the question's words a fact has, the nearer in meaning it must be."""
     subject_words = set(terms(asks.subject(question) or question))
     all_words = set(terms(question))
-    kept, doubtful = [], []
+    asked_in = language(question)
+    least_translated = max(_TRANSLATED, max((hit.cosine for hit in hits), default=0) - _NEAR_BEST)
+    kept = []
+    doubtful: dict[str, list[Hit]] = {"en": [], "zh": []}
     for hit in hits:
         # The answer to "When do you close?" says nothing of when you open.
         answers = hit.fact.context or hit.cue
         if "lesson" in hit.fact.metadata and asks.differ(asks.exact_aspect(question), asks.exact_aspect(answers)):
             continue
-        fact_words = set(terms(_whole(hit)))
+        whole = _whole(hit)
+        fact_words = set(terms(whole))
         shared = len(subject_words & fact_words) / max(1, len(subject_words))
         if all_words and all_words <= fact_words:  # without its asking word, 运费 is only 运, which matches nothing
             shared = 1
         if shared >= 0.5 or (shared and hit.cosine >= 0.35) or (shared >= 0.3 and not hit.cosine):
             kept.append(hit)
+        elif hit.cosine >= least_translated and language(whole) != asked_in and _is_passage(whole):
+            kept.append(hit)  # it can have none of the question's words
         elif hit.cosine >= 0.22:
-            doubtful.append(hit)
-    if encoder and doubtful:
+            doubtful[language(whole)].append(hit)
+    looked_at = [hit for in_language in doubtful.values() for hit in in_language[:_DOUBTS]]
+    if encoder and looked_at:
         try:
-            kept += _same_subject(ctx, encoder, question, doubtful[:3])
+            kept += _same_subject(ctx, encoder, question, looked_at)
         except Unavailable as error:
             ctx.encoder.rest(error)
     return sorted(kept, key=hits.index)
+
+
+def _is_passage(text: str) -> bool:
+    return len(set(terms(asks.subject(text)))) >= _PASSAGE_WORDS
 
 
 def _same_subject(ctx: Context, encoder: Encoder, question: str, hits: list[Hit]) -> list[Hit]:
@@ -120,8 +136,10 @@ def _same_subject(ctx: Context, encoder: Encoder, question: str, hits: list[Hit]
     kept = []
     for hit, text in zip(hits, wholes, strict=True):
         to_whole, to_subject = pairs[text] @ question_vector
-        least_to_subject = 0.62 if aspect and aspect == asks.aspect(text) else 0.37
-        if to_whole >= 0.24 and to_subject >= least_to_subject:
+        is_foreign = language(text) != language(question)  # a few bare words are less near to their translation
+        least_in_one_form = 0.58 if is_foreign else 0.62
+        least_to_subject = least_in_one_form if aspect and aspect == asks.aspect(text) else 0.37
+        if (is_foreign or to_whole >= 0.24) and to_subject >= least_to_subject:
             kept.append(hit)
     return kept
 

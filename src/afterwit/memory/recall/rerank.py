@@ -34,12 +34,7 @@ def rerank(ctx: Context, candidates: Candidates, query: str) -> str | None:
             return reranker.rest(error)
         probabilities = 1 / (1 + np.exp(-odds.clip(-30, 30)))
         candidates.reranked = dict(zip(slots[judged].tolist(), probabilities.tolist(), strict=True))
-        gains = np.zeros(len(candidates.slots), np.float32)
-        gains[judged] = (odds - odds.min()) * _WEIGHT
-        # What it could not read keeps its place among the others.
-        unread = np.setdiff1d(np.arange(len(slots)), judged)
-        gains[unread] = np.sort(gains[judged])[::-1][np.minimum(unread, len(judged) - 1)]
-        candidates.add_signal("reranker", gains)
+        candidates.add_signal("reranker", candidates.spread(len(slots), judged, (odds - odds.min()) * _WEIGHT))
     return None if len(judged) == len(slots) else _ENGLISH_ONLY
 
 

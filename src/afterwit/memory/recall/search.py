@@ -36,7 +36,7 @@ def search(ctx: Context, conn: Connection, snapshot: Snapshot, allowed: Mask, so
     """Their scores are the fusion's, until they are ranked."""
     allowed = allowed & snapshot.valid
     depth = max(_DEPTHS[sought.budget], sought.least_depth)
-    terms = arms.weigh(conn, snapshot, allowed, sought.query) if ctx.config.enable_text_search else []
+    terms = arms.weigh(conn, snapshot, allowed, sought.terms) if ctx.config.enable_text_search else []
     windows = _windows(ctx, snapshot, allowed, sought) if ctx.config.enable_temporal_retrieval else []
 
     keyword = arms.keyword(snapshot, terms, depth)
