@@ -33,6 +33,7 @@ _MOST = 8
 _DOUBTS = 3  # facts in each language that get a closer look
 _TRANSLATED = 0.4  # the least cosine of a passage in the other language
 _NEAR_BEST = 0.1  # and how far it may be below the nearest fact's
+_TRANSLATED_SUBJECT = 0.48  # the least cosine of a question with the subject of a fact in the other language
 _PASSAGE_WORDS = 8  # a text with so many is not near a question by its form alone
 _REMEMBERED = 4000
 _SUBJECTS = Memo[str, dict[int, Floats]]()  # a fact's vector and its subject's, by model and by the hash of its text
@@ -133,13 +134,15 @@ def _same_subject(ctx: Context, encoder: Encoder, question: str, hits: list[Hit]
     for place, text in enumerate(lacking):
         pairs[text] = known[hash(text)] = np.array(vectors[2 * place : 2 * place + 2])
     aspect = asks.aspect(question)
+    # A bare word may have two translations, as 停车 has "stop" and "park". The whole question tells which.
+    foreign = {text for text in wholes if language(text) != language(question)}
+    as_asked = encoder.encode([question])[0] if foreign else question_vector
     kept = []
     for hit, text in zip(hits, wholes, strict=True):
         to_whole, to_subject = pairs[text] @ question_vector
-        is_foreign = language(text) != language(question)  # a few bare words are less near to their translation
-        least_in_one_form = 0.58 if is_foreign else 0.62
-        least_to_subject = least_in_one_form if aspect and aspect == asks.aspect(text) else 0.37
-        if (is_foreign or to_whole >= 0.24) and to_subject >= least_to_subject:
+        least_to_subject = 0.62 if aspect and aspect == asks.aspect(text) else 0.37
+        is_translation = text in foreign and pairs[text][1] @ as_asked >= _TRANSLATED_SUBJECT
+        if is_translation or (to_whole >= 0.24 and to_subject >= least_to_subject):
             kept.append(hit)
     return kept
 
