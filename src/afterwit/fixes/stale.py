@@ -10,7 +10,7 @@ from afterwit.fixes.rewriting import Mending
 from afterwit.fixes.shelf import Shelf
 from afterwit.judge.references import fingerprint
 from afterwit.memory.beliefs import rivalry
-from afterwit.memory.beliefs.rivalry import Page
+from afterwit.memory.beliefs.rivalry import Page, Sentence
 from afterwit.memory.recall.candidates import Hit
 from afterwit.review.causes.result import Place
 from afterwit.text.figures import squash
@@ -45,6 +45,7 @@ class _Finder:
         self.found: dict[tuple[str | None, int | str], Place] = {}
         self.quoted: set[str] = set()
         self._seen: set[str] = set()
+        self._likeliest: list[Page] = []
 
     def _add(self, place: Place | None, key: str = "") -> None:
         if place and squash(place.quote) != squash(self._answer.right):
@@ -67,20 +68,25 @@ class _Finder:
         pages = [page for page, _, _ in parts.values()]
         pages += [Page(key, passage.quote, passage.title) for key, passage in passages.items()]
         self._seen.update(page.id for page in pages)
-        answer = self._answer
-        wrong = rivalry.contradicted(self._shelf.ctx, answer.right, answer.asked or None, pages) if pages else []
-        known = {fingerprint(place.quote) for place in self.found.values() if len(squash(place.quote)) >= _OWN_WORDS}
-        wrong += [sentence for page in pages for sentence in page.sentences if fingerprint(sentence.text) in known]
-        for sentence in wrong:
+        for sentence in self._wrong_in(pages) if pages else []:
             if sentence.page.id in passages:
                 self._add(log_pages.place(self._shelf, sentence), sentence.page.id)
                 continue
             _, hit, offset = parts[sentence.page.id]
             heading = " > ".join(sentence.headings) or sentence.page.name or hit.fact.section
             at = {"start": offset + sentence.start, "end": offset + sentence.end}
-            self._add(
-                self._shelf.whole(Place(document=hit.fact.document_id, heading=heading, quote=sentence.text, **at))
-            )
+            place = Place(document=hit.fact.document_id, heading=heading, quote=sentence.text, **at)
+            self._add(self._shelf.whole(place))
+
+    def _wrong_in(self, pages: list[Page]) -> list[Sentence]:
+        """The likeliest page is read with all later ones, since a sentence that fits far less is about another case."""
+        answer = self._answer
+        wrong = rivalry.contradicted(self._shelf.ctx, answer.right, answer.asked or None, [*self._likeliest, *pages])
+        self._likeliest = self._likeliest or [sentence.page for sentence in wrong[:1]]
+        known = [*(place.quote for place in self.found.values()), *(sentence.text for sentence in wrong)]
+        telling = {fingerprint(text) for text in known if len(squash(text)) >= _OWN_WORDS}
+        repeats = [sentence for page in pages for sentence in page.sentences if fingerprint(sentence.text) in telling]
+        return [sentence for sentence in (*wrong, *repeats) if sentence.page in pages]
 
     def _parts(self, hits: list[Hit]) -> Iterator[tuple[Page, Hit, int]]:
         """Each with its offset in its document."""
@@ -98,14 +104,12 @@ class _Finder:
         if not self.found:
             return
         query = next(iter(self.found.values())).quote
-        reach, known = _NEAREST, 0
+        reach, known = 2 * _NEAREST, 0
         while known < len(self.found) and reach <= _MOST_PASSAGES:
             known = len(self.found)
             hits, logged = self._shelf.nearest(query, reach), self._shelf.nearest_logged(query, reach)
             for start in range(0, reach, _NEAREST):
                 self.read(hits[start : start + _NEAREST], logged[start : start + _NEAREST])
-            if reach == _NEAREST and known == len(self.found) >= _NEAREST // 2:
-                known -= 1  # the first search had the same passages, and there may be more
             reach *= 2
 
 
