@@ -26,7 +26,7 @@ def load(bank, pages=PAGES, **options):
     Path("help").mkdir(exist_ok=True)
     for name, text in pages.items():
         Path("help", name).write_text(text, encoding="utf-8")
-    bank.retain_file("help", **options)
+    bank.retain_files("help", **options)
 
 
 def found(bank, **wanted):
@@ -286,3 +286,13 @@ def test_a_list_that_is_not_worked_out_is_not_an_empty_one(serve):
     assert listed["pending"] and "still being worked out" in listed["notice"]
     shown = said(http.get("/fixes?bank=test"))
     assert "still being worked out" in shown and "Nothing to fix" not in shown
+
+
+def test_an_apps_documents_and_a_conversation_are_no_pages(lite):
+    lite.retain(POOL, document_id="by-the-app", authority="app")
+    lite.retain(
+        [{"content": PARKING, "document_id": "both"}, {"content": POOL, "document_id": "both", "tags": ["user:a"]}]
+    )
+    lite.add_lesson("knowledge", "The pool closes at 19:30.")
+    lite.add_lesson("knowledge", PARKING.replace("25", "30"))
+    assert found(lite) == []

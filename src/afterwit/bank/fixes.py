@@ -39,7 +39,7 @@ class Fixes(Base):
         """
         wanted = FixFilter.parse(locals())
         ctx = self._runs()
-        standing.queue_if_behind(ctx)
+        standing.hurry(ctx)
         with ctx.read() as conn:
             return listing.page(ctx, conn, wanted)
 
@@ -65,7 +65,7 @@ class Fixes(Base):
                 tell(done, due)
 
         self._engine.drain(bank=ctx.bank, kinds=standing.BEFORE, progress=watch)
-        standing.queue_if_behind(ctx)
+        standing.hurry(ctx, retrying=True)
         self._engine.drain(bank=ctx.bank, kinds=[standing.JOB, writer.JOB], progress=watch)
         return self.fixes()
 

@@ -9,6 +9,7 @@ from afterwit.demo import next_version
 from afterwit.runtime import clock
 
 _RUNS_OF_V1 = 8
+_OUT_OF_DATE = "Check-out is at 12:00. Leave your key card at the front desk."  # a lesson says 11:00
 
 
 def fill(bank: Bank) -> None:
@@ -21,6 +22,7 @@ def fill(bank: Bank) -> None:
     bank.retain("\n\n".join(references), document_id="guest-guide")
     last_year = clock.now() - timedelta(days=365)
     bank.retain("Parking in the hotel garage costs $20 a night.", document_id="last-year's-prices", timestamp=last_year)
+    bank.retain(_OUT_OF_DATE, document_id="leaving-the-hotel", timestamp="unset")
     for number, run in enumerate(runs, 1):
         if "answer" in run:
             bank.gate(run["question"], run["answer"], context=run.get("context"), user=run["user"], trace_id=run["id"])

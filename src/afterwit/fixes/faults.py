@@ -18,7 +18,7 @@ from afterwit.review.causes.diagnosis import diagnose
 from afterwit.review.causes.result import Diagnosis, Place
 from afterwit.store.provenance import Source
 from afterwit.store.schema import traces
-from afterwit.text import lexicon
+from afterwit.text import echoes, lexicon
 from afterwit.text.entities import entities, key
 from afterwit.text.figures import figures, squash
 from afterwit.text.tokens import terms
@@ -113,7 +113,8 @@ class Case:
         page = diagnosis.page
         if diagnosis.kind == "missing":
             asked = self._wording("")
-            return None if self._has_entry(asked) else Lead(kind="missing", place=self._home(page), wording=asked)
+            lead = Lead(kind="missing", place=self._home(page), wording=asked, masked=None if asked else self._masked())
+            return None if self._has_entry(asked) else lead
         place = self.shelf.whole(page) if page and page.quote else None
         if not place or not diagnosis.kind:
             return None
@@ -157,6 +158,12 @@ class Case:
         if has_own_name or has_own_figure or is_of_user or "…" in asked or "[REDACTED" in asked:
             return None
         return wording.shareable(asked) or None
+
+    def _masked(self) -> str:
+        """So that the owner can see what is missing. It goes into no page."""
+        asked = topics.question(self.fault.found)
+        own = [*entities(asked), *(asked[figure.start : figure.end] for figure in figures(asked))]
+        return echoes.masked(asked, set(terms(" ".join([*own, self.run.timeline.trace.user or ""]))))
 
     def _is_owners(self, name: str) -> bool:
         """As a product's or a place's name is, if some page has it."""

@@ -19,8 +19,8 @@ _table = leads.c
 class Lead(Result):
     """Some words of a page that want changing. A conflict in a log has its `rival`.
 
-    `wording` is a user's question that holds nothing of theirs. `cover` is a digest of the page's text, and one of
-    the quote with the question's words that the page has.
+    `wording` is a user's question that holds nothing of theirs, and `masked` one with gaps for what did.
+    `cover` is a digest of the page's text, and one of the quote with the question's words that the page has.
     """
 
     kind: Kind
@@ -28,6 +28,7 @@ class Lead(Result):
     rival: Place | None = None
     edit: Edit | None = None
     wording: str | None = None
+    masked: str | None = None
     cover: tuple[str, str] | None = None
 
 

@@ -126,9 +126,10 @@ class Drafter:
 
     def _missing(self, matter: Matter, origins: set[str]) -> dict[str, Any]:
         asked = _wordings(matter)
+        masked = [clue.lead.masked for clue in matter.clues if clue.lead.masked]
         homes = [clue.lead.place for clue in matter.clues if clue.lead.place]
         home = max(homes, key=homes.count, default=None)
-        fields: dict[str, Any] = {"places": [home] if home else [], "asked": asked}
+        fields: dict[str, Any] = {"places": [home] if home else [], "asked": asked or masked[:1]}
         answered = [clue for clue in matter.clues if clue.right]
         if not answered:
             return {"advice": "open", "question_id": self._open_question(matter), **fields}

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, and_, exists, func, select
 
 from afterwit.context import Context
 from afterwit.fixes import page_text
@@ -13,7 +13,7 @@ from afterwit.memory.recall.candidates import Hit
 from afterwit.records import digest
 from afterwit.review.causes import pages
 from afterwit.review.causes.result import Place
-from afterwit.store.schema import documents, facts
+from afterwit.store.schema import documents, facts, vectors
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import locate
 
@@ -39,19 +39,21 @@ class Shelf:
 
     def __init__(self, ctx: Context, conn: Connection) -> None:
         self.ctx = ctx
-        summary = select(func.count(), func.max(facts.c.version)).where(facts.c.bank == ctx.bank, *IS_PAGE)
-        count, version = conn.execute(summary).one()
+        summary = select(func.count(), func.max(facts.c.version), func.max(vectors.c.id)).outerjoin_from(facts, vectors)
+        count, *latest = conn.execute(summary.where(facts.c.bank == ctx.bank, *IS_PAGE)).one()
         self.has_documents = bool(count)
-        self.state = digest(count, version)[:12]
+        self.state = digest(count, latest)[:12]
         self.logged: dict[str, Place] = {}
         self._with_term: dict[str, list[str]] = defaultdict(list)
         self._with_sentence: dict[str, list[tuple[str, Place]]] = defaultdict(list)
         self.document = lru_cache(maxsize=_DOCUMENTS_HELD)(self._document)
 
     def _document(self, name: str) -> Document | None:
+        """None if some of it is a user's or an app's, or if it is a lesson."""
         named = select(documents.c.text, documents.c.metadata).where(documents.c.bank == self.ctx.bank)
+        has_other_voice = exists().where(facts.c.document == documents.c.id, ~and_(*IS_PAGE))
         with self.ctx.read() as conn:
-            row = conn.execute(named.where(documents.c.name == name)).first()
+            row = conn.execute(named.where(documents.c.name == name, ~has_other_voice)).first()
         if not row:
             return None
         about = row.metadata

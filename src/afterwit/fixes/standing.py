@@ -7,18 +7,20 @@ from afterwit.fixes import leads, run_index
 from afterwit.fixes.leads import Fresh, Reading
 from afterwit.records import digest
 from afterwit.store import jobs, schema
-from afterwit.store.schema import banks, fixes, lessons, questions, reviews, trace_keys
+from afterwit.store.schema import banks, fixes, lessons, questions, reviews, trace_keys, vectors
 
 JOB = "fixes"
-BEFORE = ("intake", "retain", "consolidate", "compare", "dispute", "review")  # kinds of job whose results it reads
+# The kinds of job whose results it reads, and that need no LLM.
+BEFORE = ("intake", "retain", "embed", "consolidate", "compare", "dispute", "review")
 ORIGIN = "state"  # of the reading that says what the list was last worked out from
 _PRIORITY = 100
 _LONGEST_DELAY = 60  # seconds
-_RUNS_A_SECOND = 1000  # of delay, since a pass over many runs takes a while
+_ROWS_A_SECOND = 1000  # of delay, since a pass over a large bank takes a while
+_LATEST_FACTS = 2000  # are looked through for a correction
 
 
-def queue(ctx: Context, conn: Connection, runs: int = 0) -> None:
-    delay = min(_LONGEST_DELAY, 1 + runs / _RUNS_A_SECOND)
+def queue(ctx: Context, conn: Connection, rows: int = 0) -> None:
+    delay = min(_LONGEST_DELAY, 1 + rows / _ROWS_A_SECOND)
     ctx.enqueue(conn, JOB, ctx.bank, delay=delay, priority=_PRIORITY)
 
 
@@ -30,6 +32,7 @@ def state(ctx: Context, conn: Connection) -> str:
         taught.where(lessons.c.bank == ctx.bank, lessons.c.status == "approved"),
         asked.where(questions.c.bank == ctx.bank, questions.c.status == "open", questions.c.kind == "conflict"),
         select(func.count()).where(reviews.c.bank == ctx.bank),
+        select(func.max(vectors.c.id)).where(vectors.c.bank == ctx.bank, vectors.c.model == ctx.embedded_by),
     ]
     counted = [tuple(conn.execute(summary).one()) for summary in summaries]
     version = conn.scalar(select(banks.c.version).where(banks.c.id == ctx.bank))
@@ -51,18 +54,32 @@ def is_behind(ctx: Context, conn: Connection) -> bool:
 def _has_evidence(ctx: Context, conn: Connection) -> bool:
     """A bank that is only a memory has no pass made over it."""
     facts = schema.facts.c
+    changed = select(facts.id, facts.edited_at).where(facts.bank == ctx.bank).order_by(facts.version.desc())
+    latest = changed.limit(_LATEST_FACTS).subquery()
     kinds = [
         select(trace_keys.c.trace).where(trace_keys.c.bank == ctx.bank),
         select(lessons.c.id).where(lessons.c.bank == ctx.bank),
         select(questions.c.id).where(questions.c.bank == ctx.bank, questions.c.kind == "conflict"),
-        select(facts.id).where(facts.bank == ctx.bank, facts.edited_at.is_not(None)),
+        select(latest.c.id).where(latest.c.edited_at.is_not(None)),
     ]
     return any(conn.scalar(rows.limit(1)) for rows in kinds)
 
 
 def queue_if_behind(ctx: Context) -> None:
+    """After background work, which nobody waits for."""
     with ctx.read() as conn:
         is_due = not jobs.is_waiting(conn, ctx.bank, JOB, ctx.bank) and is_behind(ctx, conn)
+        writes = conn.execute(select(banks.c.version).where(banks.c.id == ctx.bank)).scalar() or 0
+    if is_due:
+        with ctx.write() as conn:
+            queue(ctx, conn, writes)
+
+
+def hurry(ctx: Context, *, retrying: bool = False) -> None:
+    """For someone who is looking. If `retrying`, what a model could not check is tried again."""
+    with ctx.read() as conn:
+        last = leads.get(ctx, conn, ORIGIN)
+        is_due = is_behind(ctx, conn) or (retrying and last and last.text)
     if is_due:
         with ctx.write() as conn:
             queue(ctx, conn)
@@ -74,8 +91,9 @@ def note(ctx: Context, conn: Connection, worked_from: str, problem: str | None) 
 
 def told(ctx: Context, conn: Connection) -> tuple[bool, str | None]:
     """Whether the list is pending, and what its reader should know."""
-    if is_behind(ctx, conn) or jobs.count_open(conn, ctx.bank, BEFORE, 1):
-        table = schema.jobs.c
+    table = schema.jobs.c
+    reading = select(table.id).where(table.bank == ctx.bank, table.kind == "reread", jobs.active(ctx.db.now()))
+    if is_behind(ctx, conn) or jobs.count_open(conn, ctx.bank, BEFORE, 1) or conn.scalar(reading.limit(1)):
         latest = select(table.error).where(table.bank == ctx.bank, table.key == f"{JOB}:{ctx.bank}")
         if error := next(filter(None, conn.scalars(latest.order_by(table.id.desc()).limit(2))), None):
             return True, f"The list of fixes could not be brought up to date. {error}"

@@ -57,7 +57,7 @@ def fixes(
 
 
 def _catch_up(call: Call) -> None:
-    if not call.bank.fixes(limit=0).pending:
+    if not call.bank.fixes(limit=0).notice:
         return
     if call.host.is_remote:
         warn("Waiting for the server to work out the list.")
