@@ -296,3 +296,12 @@ def test_an_apps_documents_and_a_conversation_are_no_pages(lite):
     lite.add_lesson("knowledge", "The pool closes at 19:30.")
     lite.add_lesson("knowledge", PARKING.replace("25", "30"))
     assert found(lite) == []
+
+
+def test_a_lesson_written_by_hand_answers_what_is_missing(lite):
+    load(lite)
+    ask(lite, "ann", "When does the sauna close?", "I'm sorry, I don't have information about that.", CANCEL)
+    lite.add_lesson("knowledge", "The sauna is heated with wood.")
+    assert [fix.proposal for fix in found(lite, kind="missing")] == [None]
+    lite.add_lesson("knowledge", "The sauna closes at 20:00.")
+    assert [fix.proposal for fix in found(lite, kind="missing")] == ["The sauna closes at 20:00."]

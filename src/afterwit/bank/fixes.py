@@ -102,4 +102,6 @@ class Fixes(Base):
         if closed := [fix.id for fix in chosen if fix.status == "closed"]:
             raise Conflict(f"Fix {closed[0]} has closed by itself. It opens again if its fault comes back.")
         memory = cast(Memory, self)
-        return patches.make(chosen, memory._origins(), lambda name: memory.document(name).text, picked=bool(names))
+        return patches.make(
+            chosen, memory._origins(), lambda name: memory.document(name).text, picked=bool(names), only=document
+        )

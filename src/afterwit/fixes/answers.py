@@ -1,5 +1,6 @@
 """The owner's answers: lessons, corrections of a run or of a fact, and what a run's `expected` says."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,13 +11,16 @@ from afterwit.context import Context
 from afterwit.fixes import page_text, run_index
 from afterwit.fixes.run_index import ANSWER, RunAnswer
 from afterwit.fixes.shelf import IS_PAGE
+from afterwit.judge.references import words
 from afterwit.memory import facts
 from afterwit.memory.beliefs.current import marks
 from afterwit.memory.guidance import lessons
 from afterwit.review.causes.result import Place
+from afterwit.review.result import TOPIC
 from afterwit.store import schema
 from afterwit.store.provenance import Source, chunks
 from afterwit.store.schema import clusters, documents, questions, traces
+from afterwit.text import asks
 from afterwit.text.figures import squash
 from afterwit.text.unicode import locate
 
@@ -78,6 +82,29 @@ def taught(ctx: Context, conn: Connection) -> list[Answer]:
         )
         answers.append(answer)
     return answers
+
+
+def by_cluster(ctx: Context, conn: Connection, taught: list[Answer]) -> dict[str, Answer]:
+    """The lesson that answered each cluster's question, or else one that the owner wrote on that very subject."""
+    answered = {cluster: lesson for lesson in reversed(taught) for cluster in lesson.clusters}
+    with_word = defaultdict(list)
+    for lesson in (lesson for lesson in taught if not lesson.question):
+        for word in words(lesson.asked or lesson.right):
+            with_word[word].append(lesson)
+    described = select(clusters.c.name, clusters.c.terms).where(clusters.c.bank == ctx.bank, clusters.c.cause == TOPIC)
+    for name, about in conn.execute(described) if with_word else ():
+        for wording in filter(None, about["wordings"] if about else []):
+            fitting = (lesson for lesson in with_word[wording[0]] if _answers(lesson, set(wording), about["aspect"]))
+            if lesson := next(fitting, None):
+                answered.setdefault(name, lesson)
+    return answered
+
+
+def _answers(lesson: Answer, subject: set[str], aspect: str | None) -> bool:
+    own = asks.exact_aspect(lesson.asked or lesson.right)
+    if asks.differ(own, aspect) or (aspect and not own):
+        return False
+    return subject == words(lesson.asked) if lesson.asked else subject <= words(lesson.right)
 
 
 def _facts_of(ctx: Context, conn: Connection, rows: list[Row[Any]]) -> dict[int, facts.Fact]:

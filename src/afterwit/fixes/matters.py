@@ -16,6 +16,7 @@ from afterwit.records import digest
 from afterwit.review.causes.result import Kind, Place
 
 _WHOLE = (0, 10**9)
+_WHOLE_ANSWER = 3  # words of an answer that is the same entry whatever was asked
 
 
 @dataclass
@@ -134,7 +135,7 @@ def of_faults(
                 later = lessons[: ranks.get(answer or "")]
                 is_void = lead.kind == "stale" and (not answer or _is_upheld(lead, later))
                 if _stands(shelf, lead) and not is_void:
-                    ties = _ties(lead, cluster.name, answer)
+                    ties = _ties(lead, cluster.name, answer, right)
                     clues.append(Clue(lead, origin, ties, answer, right, cluster.name, [origin]))
         # The runs that were not read count with most of those that were.
         kinds = Counter(clue.lead.kind for clue in clues)
@@ -143,11 +144,15 @@ def of_faults(
         yield from clues
 
 
-def _ties(lead: Lead, cluster: str, answer: str | None) -> list[Hashable]:
+def _ties(lead: Lead, cluster: str, answer: str | None, right: str | None) -> list[Hashable]:
     """A wrong answer that the owner has corrected belongs with the pages which that correction makes stale."""
-    if lead.kind == "stale" or not lead.place or lead.kind == "missing":
-        own = [f"missing {cluster}"] if lead.kind == "missing" else []
-        return [*own, *([f"answer {answer}"] if answer else [])]
+    if lead.kind in ("stale", "missing") or not lead.place:
+        ties: list[Hashable] = [f"answer {answer}"] if answer else []
+        if lead.kind == "missing":
+            ties.append(f"missing {cluster}")
+        if lead.kind == "missing" and right and len(words(right)) >= _WHOLE_ANSWER:
+            ties.append(f"entry {fingerprint(right)}")
+        return ties
     page, sentence = spot(lead.place)
     return [f"{lead.kind} {cluster} {page}", (lead.kind, page, sentence)]
 

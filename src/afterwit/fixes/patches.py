@@ -112,12 +112,14 @@ def _repository(path: Path) -> Path | None:
     return next((folder for folder in path.parents if (folder / ".git").exists()), None)
 
 
-def make(fixes: Sequence[Fix], known: list[Origin], text_of: Callable[[str], str], *, picked: bool) -> Patch:
-    """Users' words go into a repository only if the owner has `picked` their fix."""
+def make(
+    fixes: Sequence[Fix], known: list[Origin], text_of: Callable[[str], str], *, picked: bool, only: str | None = None
+) -> Patch:
+    """Users' words go into a repository only if the owner has `picked` their fix. `only` names a document."""
     patcher = _Patcher({origin.id: origin for origin in known}, text_of)
     by_document: dict[str | None, list[tuple[str, Edit]]] = {}
     for fix in fixes:
-        for edit in fix.edits:
+        for edit in (edit for edit in fix.edits if only in (None, edit.document or edit.page)):
             if edit.wording == "users" and not picked:
                 patcher.leave_out([(fix.id, edit)], "It has users' words. Read them, and then pick this fix by its id.")
             else:

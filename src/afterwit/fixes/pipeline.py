@@ -92,6 +92,7 @@ class _Sweep:
         self._logged = log_pages.listed(self._shelf, conn)
         self._conflicts = conflicts.listed(ctx, conn)
         self._lessons = [self._with_losers(lesson) for lesson in answers.taught(ctx, conn)]
+        self._taught = answers.by_cluster(ctx, conn, self._lessons)
         self._corrected = list(answers.corrected(ctx, conn))
         self._of_runs = answers.of_runs(ctx, conn)
         self._clusters = faults.clustered(ctx, conn)
@@ -152,9 +153,8 @@ class _Sweep:
         for origin, trace in self._of_runs.items():
             if not self._holds(origin, "", pages):
                 tasks.append(partial(self._read_answer_of_run, origin, trace, pages))
-        taught = {cluster: lesson for lesson in reversed(self._lessons) for cluster in lesson.clusters}
         for cluster in self._clusters:
-            tasks += self._faults_to_read(cluster, taught.get(cluster.name))
+            tasks += self._faults_to_read(cluster, self._taught.get(cluster.name))
         tasks += [partial(self._read_conflict, conflict) for conflict in self._conflicts if self._is_new(conflict)]
         self._do(tasks)
 
