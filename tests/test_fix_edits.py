@@ -50,6 +50,7 @@ def test_a_tables_header_says_which_cell_is_meant():
     [
         ("Dogs are not allowed.", "Can I bring my dog?", "Yes, dogs are welcome", "Dogs are welcome."),
         ("Dogs are not allowed.", "Can I bring my dog?", "Yes", None),
+        ("Broken lamps are charged for.", "Can I vape?", "Vaping counts as smoking.", None),
         ("Parking: charged at the desk", "Is parking free?", "free", "Parking: free"),
         ("| Parking | Charged |", "Is parking free?", "Free.", "| Parking | Free |"),
         (

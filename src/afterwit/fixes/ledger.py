@@ -93,7 +93,7 @@ class Ledger:
         clues = draft.matter.clues
         trail = Trail(
             keys=draft.matter.keys,
-            clusters=sorted({clue.cluster for clue in clues if clue.cluster}),
+            clusters=draft.clusters,
             answers=list(dict.fromkeys(clue.answer for clue in clues if clue.answer)),
             covers=draft.covers,
             latest=draft.latest,

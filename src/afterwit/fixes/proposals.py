@@ -1,7 +1,7 @@
 """Words a matter as a fix: its evidence, its users, and what to write."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +24,7 @@ from afterwit.text.figures import squash
 from afterwit.text.unicode import language
 
 _RUNS_NAMED = 20
+_RUNS_FOLLOWED = 500  # to their clusters
 _MOST_WORDINGS = 8
 _RECURS = 2  # runs
 
@@ -32,7 +33,7 @@ _RECURS = 2  # runs
 class Draft:
     """A fix as the evidence now stands. `origins` are those of the readings that it quotes.
 
-    `latest` is when its latest run came in. `covers` has its leads' by their origins.
+    `latest` is when its latest run came in. `covers` has its leads' by their origins, and `clusters` are its runs'.
     """
 
     matter: Matter
@@ -41,7 +42,8 @@ class Draft:
     users: int
     origins: set[str]
     latest: datetime | None
-    covers: dict[str, tuple[str, str]] = field(default_factory=dict)
+    covers: dict[str, tuple[str, str]]
+    clusters: list[str]
 
     @property
     def documents(self) -> list[str]:
@@ -85,7 +87,9 @@ class Drafter:
         body = FixBody(advice=advice, quotes=quotes, runs=[run.name for run in runs], run_count=len(uses), **fields)
         covers = {clue.origin: clue.lead.cover for clue in matter.clues if clue.lead.cover}
         users = len({use.asker for use in uses})
-        return Draft(matter, kind, body, users, origins, runs[0].created_at if runs else None, covers)
+        clusters = run_index.clusters_of(self.conn, [use.trace for use in uses[:_RUNS_FOLLOWED]])
+        clusters.update(clue.cluster for clue in matter.clues if clue.cluster)
+        return Draft(matter, kind, body, users, origins, runs[0].created_at if runs else None, covers, sorted(clusters))
 
     def _kind(self, matter: Matter) -> Kind:
         if stale := matter.of("stale"):
@@ -143,7 +147,8 @@ class Drafter:
         heading = asked[0] if borrowed else topic
         if heading and (not page or page.is_markdown):
             heading = f"{'#' * max(2, level)} {markdown.escape(heading)}"
-        entry = f"{heading}\n\n{right}" if heading else right
+        alone = rewriting.without_yes_or_no(right)
+        entry = f"{heading}\n\n{right}" if heading else right if alone == right else alone[0].upper() + alone[1:]
         fields |= {"proposal": entry, "answer": right}
         if not home or not (heading or rewriting.stands_in_a_page(right)):
             return {"advice": "by_hand", **fields}

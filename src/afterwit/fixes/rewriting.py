@@ -21,7 +21,7 @@ _LONGEST_ANSWER = 300  # characters, beyond which only its nearest sentence is u
 _WHOLE_ANSWER = 2  # words of an answer that can stand in a page
 _YES_OR_NO = re.compile(
     r"(?i)(?:(?:yes|no|nope|not any ?more|not now)[,.!:;] +"
-    r"|(?:不?是的?|不?[对能行]|不?可以|没?有|不)[的了]?[，。！])+(?=\w)"
+    r"|(?:不?是的?|不?[对能行会要]|不?可以|没?有|不)[的了]?[，。！])+(?=\w)"
 )
 _LABEL = re.compile(r"(?:\*\*[^*\n]{1,40}\*\*[:：]? ?|(?:[^\W\d]+ ?){1,3}(?:: |：))(?=\S)")
 _CELL = re.compile(r"(?<=\|)(?:\\\||[^|])+")
@@ -39,12 +39,15 @@ class Mending:
     asked: str
     setting: str = ""
     header: str = ""
+    is_ruled: bool = False  # whether the owner has ruled against this very sentence
 
     def mended(self) -> tuple[str, Wording] | None:
-        """None if the answer is too short to stand in a page."""
+        """None if the answer cannot take the sentence's place."""
         for swapped in figure_swaps.swaps(self.old, self.right, self.asked, self.header)[:_MOST_TRIED]:
             if self.is_right(swapped):
                 return swapped, "figure"
+        if not (self.is_ruled or self._nearness(self.old)):  # it would lose a sentence on the judge's word alone
+            return None
         new = self._in_row() if self.old.startswith("|") else self._in_prose()
         return (new, "owner") if new and squash(new) != squash(self.old) else None
 
@@ -113,8 +116,7 @@ class Mending:
         if answer.startswith("|"):  # the row that won a conflict
             first, *others = (cell.strip() for cell in _CELL.findall(answer))
             return f"{first}：{'，'.join(others)}" if language(answer) == "zh" else f"{first}: {', '.join(others)}"
-        opening = _YES_OR_NO.match(answer)
-        return answer[opening.end() :] if opening and stands_in_a_page(answer[opening.end() :]) else answer
+        return without_yes_or_no(answer)
 
     def _ended(self, answer: str, *, capital: bool) -> str:
         """With a full stop if the page has one there."""
@@ -130,6 +132,11 @@ def _is_contradicted(reading: SentenceReading) -> bool:
 
 def one_line(text: str) -> str:
     return " ".join(re.sub(rf"(?<=[{HAN}，。])\s*\n\s*(?=[{HAN}])", "", text).split())
+
+
+def without_yes_or_no(answer: str) -> str:
+    opening = _YES_OR_NO.match(answer)
+    return answer[opening.end() :] if opening and stands_in_a_page(answer[opening.end() :]) else answer
 
 
 def stands_in_a_page(answer: str) -> bool:

@@ -105,6 +105,11 @@ def cluster_of(fault_key: str) -> str:
     return fault_key.removeprefix(FAULT).partition(":")[0]
 
 
+def clusters_of(conn: Connection, traces: list[int]) -> set[str]:
+    own = select(_keys.key).where(_keys.trace.in_(traces), _keys.key.startswith(FAULT))
+    return set(map(cluster_of, conn.scalars(own)))
+
+
 def passage_key(passage: Passage) -> str:
     return GIVEN + digest(squash(passage.text), passage.source.source or passage.source.title)[:16]
 

@@ -30,9 +30,10 @@ def search(shelf: Shelf, answer: Answer) -> tuple[list[Hit], list[str]]:
 def read(shelf: Shelf, readings: Readings, answer: Answer, hits: list[Hit], logged: list[str]) -> Fresh:
     finder = _Finder(shelf, answer)
     finder.add_ruled()
+    ruled = list(finder.found.values())
     finder.read(hits, logged)
     finder.follow()
-    leads = [lead(shelf, place, answer.right, answer.asked) for place in finder.found.values()]
+    leads = [lead(shelf, place, answer.right, answer.asked, is_ruled=place in ruled) for place in finder.found.values()]
     sources = [*answer.sources, *log_pages.sources(readings, finder.quoted)]
     return Fresh(answer.origin, Reading(leads=leads, right=answer.right), sources)
 
@@ -113,14 +114,16 @@ class _Finder:
             reach *= 2
 
 
-def lead(shelf: Shelf, place: Place, right: str, asked: str) -> Lead:
+def lead(shelf: Shelf, place: Place, right: str, asked: str, *, is_ruled: bool = False) -> Lead:
     page = shelf.document(place.document) if place.document else None
     header = ""
     if place.quote.startswith("|"):
         in_heading = (place.heading or "").rpartition(" > ")[2]
         header = page_text.table_header(page.text, place.start or 0) if page else in_heading
     setting = " > ".join(dict.fromkeys(filter(None, [place.title, place.heading])))
-    mended = Mending(shelf.ctx, place.quote, right, asked, setting, header if header.startswith("|") else "").mended()
+    mended = Mending(
+        shelf.ctx, place.quote, right, asked, setting, header if header.startswith("|") else "", is_ruled
+    ).mended()
     if not mended:
         return Lead(kind="stale", place=place)
     about = {"document": place.document, "page": place.name, "heading": place.heading, "start": place.start}
