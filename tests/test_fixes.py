@@ -206,12 +206,12 @@ def test_corrections_count_but_not_an_apps_word_nor_a_users_own_page(serve):
     key = http.wit.create_key("bot", role="app")
     run = {"input": "When does the pool close?", "output": POOL, "context": [POOL], "expected": "It closes at 18:00."}
     name = http.ok("POST", f"{B}/traces", run, 202, headers={"Authorization": f"Bearer {key.secret}"})["id"]
-    assert found(bank) == []
+    assert found(bank, kind="stale") == []
 
     bank.report_miss(name, POOL, correction="The pool closes at 19:30.")
     [parking] = bank.facts("garage")
     bank.edit_fact(parking.id, text=parking.text.replace("25", "28"))
-    edits = {fix.documents[0]: fix.proposal for fix in found(bank) if len(fix.documents) == 1}
+    edits = {fix.documents[0]: fix.proposal for fix in found(bank, kind="stale")}
     assert edits == {"help/pool.md": "The pool closes at 19:30.", "help/parking.md": PARKING.replace("25", "28")}
 
 
