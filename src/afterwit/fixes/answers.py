@@ -95,8 +95,8 @@ def by_cluster(ctx: Context, conn: Connection, taught: list[Answer]) -> dict[str
     for name, about in conn.execute(described) if with_word else ():
         for wording in filter(None, about["wordings"] if about else []):
             fitting = (lesson for lesson in with_word[wording[0]] if _answers(lesson, set(wording), about["aspect"]))
-            if lesson := next(fitting, None):
-                answered.setdefault(name, lesson)
+            if first := next(fitting, None):
+                answered.setdefault(name, first)
     return answered
 
 
