@@ -34,6 +34,7 @@ BENCHMARKS = {
     "growth": False,
     "waiting": False,
     "beliefs": False,
+    "conflicts": False,
     "gate": False,
     "judge.speed": False,
     "cascade": True,

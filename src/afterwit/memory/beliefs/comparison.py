@@ -1,9 +1,14 @@
-"""The judge's part in observations: which statements say the same in other words, and which cannot both hold."""
+"""The judge's part in observations: which statements say the same in other words, and which cannot both hold.
+
+Statements in one setting, or with none, are read by their words. Those of two pages are weighed with their settings.
+"""
 
 from afterwit.context import Context
 from afterwit.errors import Unavailable
 from afterwit.judge import pairs
-from afterwit.memory.beliefs import neighbours
+from afterwit.judge.model import Judge
+from afterwit.memory.beliefs import bank_pages, neighbours, weighing
+from afterwit.memory.beliefs.bank_pages import BankPages
 from afterwit.memory.beliefs.statements import BeliefStatement
 from afterwit.memory.retain.pipeline import extracts
 from afterwit.store.jobs import Later
@@ -16,19 +21,58 @@ _NEAR = 0.6  # a pair is worth the judge's time at this cosine,
 _SHARED = 0.4  # or with this share of words in common
 _LONGEST = 400  # characters
 
+_Links = dict[tuple[int, int], pairs.Relation]  # by the statements' ids
 
-def links(ctx: Context, new: list[BeliefStatement]) -> dict[tuple[int, int], pairs.Relation]:
-    """By the statements' ids."""
-    compared = [(one, other) for one in new if _is_comparable(one) for other in _nearest(ctx, one)]
-    if not compared or ctx.judge.source == "off":
+
+def links(ctx: Context, new: list[BeliefStatement]) -> _Links:
+    if ctx.judge.source == "off":
         return {}
-    if not (judge := ctx.judge.get()):
+    try:
+        pages = bank_pages.of(ctx, new)
+        compared = [(one, other) for one in _searched(ctx, new, pages) for other in _nearest(ctx, one)]
+        rivals = {(one, other): found for one in new for other, found in pages.candidates(one).items()} if pages else {}
+        if not compared and not rivals:
+            return {}
+        if not (judge := ctx.judge.get()):
+            raise Unavailable(ctx.judge.problem or "The judge is not ready.")
+    except Unavailable as error:
         if extracts(ctx):  # an LLM compares them next
             return {}
-        raise Later(ctx.judge.problem or "The judge is not ready.")
+        raise Later(str(error)) from None
+    return _in_one_setting(judge, compared) | _across_pages(judge, rivals)
+
+
+def _searched(ctx: Context, new: list[BeliefStatement], pages: BankPages | None) -> list[BeliefStatement]:
+    comparable = list(filter(_is_comparable, new))
+    return pages.needing_search(ctx, comparable) if pages else comparable
+
+
+def _in_one_setting(judge: Judge, compared: list[tuple[BeliefStatement, BeliefStatement]]) -> _Links:
     kinds = pairs.relations(judge, [(_as_judged(other), _as_judged(one)) for one, other in compared])
     judged = zip(compared, kinds, strict=True)
-    return {(one.id, other.id): kind for (one, other), kind in judged if kind and _could_be(kind, one, other)}
+    found: _Links = {(one.id, other.id): kind for (one, other), kind in judged if kind and _could_be(kind, one, other)}
+    # The judge often misses a changed figure. It does see whether two would say the same if they had the same one.
+    unrelated = [(one, other) for one, other in compared if (one.id, other.id) not in found]
+    revalued = [
+        (one, other) for one, other in unrelated if propositions.has_new_value(one.proposition, other.proposition)
+    ]
+    texts = [
+        (_as_judged(other), _as_judged(one, propositions.aligned(one.claim, other.claim))) for one, other in revalued
+    ]
+    restated = zip(revalued, pairs.restated(judge, texts), strict=True)
+    return found | {(one.id, other.id): "changed" for (one, other), is_restated in restated if is_restated}
+
+
+def _across_pages(judge: Judge, rivals: dict[tuple[BeliefStatement, BeliefStatement], weighing.Candidate]) -> _Links:
+    found: _Links = {}
+    for (one, other), chance in zip(rivals, weighing.chances(judge, list(rivals.values())), strict=True):
+        if one.would_dispute(other):
+            is_rival = chance >= weighing.weights().likely
+        else:
+            is_rival = chance >= weighing.weights().sure and _could_be("changed", one, other)
+        if is_rival:
+            found[one.id, other.id] = "changed"
+    return found
 
 
 def _could_be(kind: pairs.Relation, one: BeliefStatement, other: BeliefStatement) -> bool:
@@ -41,10 +85,10 @@ def _is_comparable(statement: BeliefStatement) -> bool:
     return statement.stands_alone and len(statement.text) <= _LONGEST
 
 
-def _as_judged(statement: BeliefStatement) -> str:
+def _as_judged(statement: BeliefStatement, claim: str | None = None) -> str:
     is_whole = statement.is_ruling and statement.claim == statement.text
     topic = (statement.fact["context"] or statement.fact["cue"]) if is_whole else None
-    return f"{topic} {statement.claim}" if topic else statement.claim
+    return " ".join(filter(None, [topic, claim or statement.claim]))
 
 
 def _nearest(ctx: Context, statement: BeliefStatement) -> list[BeliefStatement]:

@@ -87,6 +87,12 @@ def queue_reconciling(ctx: Context, conn: Connection) -> None:
 def compare(ctx: Context, job: Job) -> None:
     with ctx.read() as conn:
         new = statements.load(ctx, conn, "id", job.payload["statements"])
+        # A page is weighed against all the others, so it waits for those that are coming in.
+        is_early = any(statement.is_titled for statement in new) and jobs.is_running(conn, ctx.bank, "consolidate")
+    if is_early:
+        with job.commit() as conn:
+            ctx.enqueue(conn, "compare", delay=2, priority=1, statements=job.payload["statements"])
+        return
     portion = Portion(_LEAST)
     for batch in portion.of(comparison.links(ctx, new).items()):
         with job.step({}) as conn, portion.timed():

@@ -18,8 +18,11 @@ _FACTS = 12
 _NEAR = 0.5  # the cosine at which facts with no word in common still count
 
 
-def of(ctx: Context, statement: BeliefStatement) -> list[BeliefStatement]:
-    """For the same audience, one for each observation that is not yet related to it, the likest first."""
+def of(ctx: Context, statement: BeliefStatement, *, of_pages: bool = False) -> list[BeliefStatement]:
+    """For the same audience, one for each observation that is not yet related to it, the likest first.
+
+    Without `of_pages`, those that `bank_pages` would weigh are left out.
+    """
     sought = Search(statement.wording, "low")
     sought.encode(ctx, ctx.encoder.get())
     snapshot = search_index.current(ctx.db, ctx.bank, sought.model)
@@ -41,6 +44,14 @@ def of(ctx: Context, statement: BeliefStatement) -> list[BeliefStatement]:
         alike = shared[other] or cosines[other.fact["id"]] >= _NEAR
         apart = other.observation not in settled and other.fact["id"] != statement.fact["id"]
         earlier = other.id < statement.id
-        if alike and apart and earlier and other.scope == statement.scope and not statement.relate(other):
+        is_in_reach = other.scope == statement.scope and (of_pages or not _are_of_pages(statement, other))
+        if alike and apart and earlier and is_in_reach and not statement.relate(other):
             near.setdefault(other.observation, other)
     return list(near.values())
+
+
+def _are_of_pages(one: BeliefStatement, other: BeliefStatement) -> bool:
+    """Of one page, or of two that are not editions of each other."""
+    if not (one.is_titled and other.is_titled):
+        return False
+    return one.series != other.series or (one.source, one.time) == (other.source, other.time)

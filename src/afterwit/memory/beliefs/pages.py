@@ -27,7 +27,7 @@ class _Line:
     is_body: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Page:
     """A document, or a passage of one. With no `title`, a first heading is its title."""
 
@@ -46,11 +46,12 @@ class Page:
         told = [(start, end) for start, end in sentences(self.text) if not _asks(self.text[start:end])]
         return [self.sentence(start, end) for start, end in told if self._line(start).is_body]
 
-    def sentence(self, start: int, end: int) -> "Sentence":
+    def sentence(self, start: int, end: int, text: str | None = None) -> "Sentence":
+        """`text` stands in for the page's own words, as an extraction or a correction does."""
         line = self._line(start)
         headings = tuple(heading for heading in line.headings if heading != self.name)
         before = self.text[max(line.start, start - _LONGEST) : start].strip(" -*•")
-        return Sentence(self, start, end, headings, line.lead, line.header, before)
+        return Sentence(self, start, end, text or self.text[start:end], headings, line.lead, line.header, before)
 
     def _line(self, at: int) -> _Line:
         return self._lines[bisect_right(self._lines, at, key=lambda line: line.start) - 1]
@@ -85,14 +86,25 @@ class Sentence:
     page: Page
     start: int
     end: int
+    text: str
     headings: tuple[str, ...]
     lead: str
     header: str
     before: str
 
     @property
-    def text(self) -> str:
-        return self.page.text[self.start : self.end]
+    def is_heading(self) -> bool:
+        """Or a table's header."""
+        return self.text.strip("*") in (self.page.name, *self.headings, self.header)
+
+    def alone(self, text: str | None = None) -> str:
+        """It, or another wording of it, after what it needs in order to be a sentence."""
+        return " ".join(filter(None, ["" if _asks(self.lead) else self.lead, self.header, text or self.text]))
+
+    def whole(self, text: str | None = None) -> str:
+        """It, or another wording of it, in its setting."""
+        local = " ".join(filter(None, [*self.headings[-1:], self.lead, self.header, text or self.text]))
+        return ": ".join(filter(None, [self.page.name, local]))
 
 
 def _heading(line: str) -> tuple[int, str]:

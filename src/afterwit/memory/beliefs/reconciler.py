@@ -1,9 +1,11 @@
 """The LLM's part in observations. It proposes links among a few neighbours, and code checks each.
 
-It cannot word a belief, delete one, or say which of two is the newer.
+It may overrule the judge. It cannot word a belief, delete one, or say which of two is the newer.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
@@ -11,29 +13,41 @@ from pydantic import BaseModel
 from sqlalchemy import select, update
 
 from afterwit.context import Context
-from afterwit.memory.beliefs import consolidation, neighbours, statements
+from afterwit.errors import Unavailable
+from afterwit.memory.beliefs import bank_pages, consolidation, neighbours, statements
 from afterwit.memory.beliefs.consolidation import Link
+from afterwit.memory.beliefs.pages import Sentence
 from afterwit.memory.beliefs.statements import BeliefStatement
 from afterwit.models.chat import LLMFailed
-from afterwit.store import schema
+from afterwit.store import jobs, schema
 from afterwit.store.jobs import Failed, Job, Later
 from afterwit.store.provenance import chunks
 from afterwit.text import propositions
 from afterwit.text.templates import from_data, render
-from afterwit.text.unicode import locate
+from afterwit.text.unicode import locate, shorten
 
 _BATCH = 8  # statements in a call
 _NEIGHBOURS = 5
-_table = schema.statements.c
+_LONGEST_OPENING = 200  # characters
+_KINDS = {"conflicts": "changed", "compatible": "apart"}  # of links, where the prompt has another word
+_table, _links = schema.statements.c, schema.links.c
 
-_Groups = Sequence[tuple[BeliefStatement, list[BeliefStatement]]]  # each with its neighbours
+
+@dataclass
+class _Group:
+    """A statement and its neighbours. `suspected` are those that the judge holds to be its rivals."""
+
+    statement: BeliefStatement
+    near: list[BeliefStatement]
+    suspected: set[int] = field(default_factory=set)
+    settings: dict[int, str] = field(default_factory=dict)
 
 
 class Operation(BaseModel):
     statement: int
     neighbour: int
     quote: str
-    relation: Literal["same", "extends", "conflicts"]
+    relation: Literal["same", "extends", "conflicts", "compatible"]
 
 
 class Operations(BaseModel):
@@ -44,18 +58,21 @@ def run(ctx: Context, job: Job) -> None:
     waiting = select(_table.id).where(_table.bank == ctx.bank, _table.judged == False).order_by(_table.id)  # noqa: E712
     after = 0
     failures = []
+    asked: set[frozenset[int]] = set()
     while True:
         with ctx.read() as conn:
-            ids = conn.scalars(waiting.where(_table.id > after).limit(_BATCH * 8)).all()
+            # The judge goes first, so that its word can be overruled. Each of its jobs queues this again.
+            is_early = jobs.is_open(conn, ctx.bank, "compare")
+            ids = [] if is_early else conn.scalars(waiting.where(_table.id > after).limit(_BATCH * 8)).all()
             unjudged = sorted(statements.load(ctx, conn, "id", ids), key=lambda one: (one.scope, one.id))
         if not ids:
             break
         after = ids[-1]
         for _, same_scope in groupby(unjudged, lambda one: one.scope):  # two users' words never share a call
-            groups = [(statement, neighbours.of(ctx, statement)[:_NEIGHBOURS]) for statement in same_scope]
-            if alone := [(statement, near) for statement, near in groups if not near]:
+            groups = _groups(ctx, list(same_scope), asked)
+            if alone := [group for group in groups if not group.near]:
                 _store(ctx, job, alone)
-            for batch in chunks([(statement, near) for statement, near in groups if near], _BATCH):
+            for batch in chunks([group for group in groups if group.near], _BATCH):
                 try:
                     _ask(ctx, job, batch)
                 except LLMFailed as failure:
@@ -67,31 +84,76 @@ def run(ctx: Context, job: Job) -> None:
         raise Failed(f"{failures[0]} Those statements were consolidated by rules alone.")
 
 
-def _ask(ctx: Context, job: Job, groups: _Groups) -> None:
-    ids = dict.fromkeys(one.id for statement, near in groups for one in (statement, *near))
+def _groups(ctx: Context, new: list[BeliefStatement], asked: set[frozenset[int]]) -> list[_Group]:
+    """Two pages' statements are each other's candidates, so `asked` keeps the pairs that have been shown."""
+    pages = None
+    rivals: dict[BeliefStatement, list[BeliefStatement]] = {}
+    with suppress(Unavailable):  # with no encoder there are still the neighbours that words find
+        pages = bank_pages.of(ctx, new)
+        rivals = {statement: list(pages.candidates(statement)) for statement in new} if pages else {}
+    searched = pages.needing_search(ctx, new) if pages and rivals else new
+    groups = []
+    for statement in new:
+        suspected = _suspected(ctx, statement)
+        found = neighbours.of(ctx, statement, of_pages=not rivals) if statement in searched else []
+        offered = {other.id: other for other in (*suspected, *rivals.get(statement, ()), *found)}
+        near = [other for other in offered.values() if frozenset((statement.id, other.id)) not in asked][:_NEIGHBOURS]
+        asked.update(frozenset((statement.id, other.id)) for other in near)
+        placed = {one.id: pages.sentence(one) for one in (statement, *near)} if pages else {}
+        settings = {number: _setting(sentence) for number, sentence in placed.items() if sentence}
+        groups.append(_Group(statement, near, {other.id for other in suspected}, settings))
+    return groups
+
+
+def _suspected(ctx: Context, statement: BeliefStatement) -> list[BeliefStatement]:
+    is_its = (_links.statement == statement.id) | (_links.other == statement.id)
+    judged = select(_links.statement, _links.other).where(is_its, _links.by == "judge", _links.kind == "changed")
+    with ctx.read() as conn:
+        others = {number for pair in conn.execute(judged) for number in pair} - {statement.id}
+        return statements.load(ctx, conn, "id", others)
+
+
+def _setting(sentence: Sentence) -> str:
+    """What its headings do not tell: its page's first line often says whom the page is for."""
+    opening = [
+        shorten(first.text, _LONGEST_OPENING) for first in sentence.page.sentences[:1] if first.end <= sentence.start
+    ]
+    parts = [sentence.page.name, *opening, *sentence.headings, sentence.lead, sentence.header, sentence.before]
+    return " > ".join(dict.fromkeys(filter(None, parts)))
+
+
+def _ask(ctx: Context, job: Job, groups: Sequence[_Group]) -> None:
+    ids = dict.fromkeys(one.id for group in groups for one in (group.statement, *group.near))
     numbers = {number: place for place, number in enumerate(ids, 1)}
     case = render("memory/beliefs/neighbours.jinja", groups=groups, numbers=numbers)
     reply = ctx.chat().ask("extractor", Operations, render("memory/beliefs/reconciler.jinja"), case, max_tokens=1500)
-    shown = {(numbers[one.id], numbers[other.id]): (one, other) for one, near in groups for other in near}
+    shown = {(numbers[group.statement.id], numbers[one.id]): (group, one) for group in groups for one in group.near}
     links: list[Link] = []
     for proposed in reply.operations:
         pair = shown.get((proposed.statement, proposed.neighbour))
         if pair and _holds(*pair, proposed):
-            kind = "changed" if proposed.relation == "conflicts" else proposed.relation
-            links.append(((pair[0].id, pair[1].id), kind))
+            group, neighbour = pair
+            links.append(((group.statement.id, neighbour.id), _KINDS.get(proposed.relation, proposed.relation)))
     _store(ctx, job, groups, links, dropped=len(reply.operations) - len(links))
 
 
-def _holds(statement: BeliefStatement, neighbour: BeliefStatement, proposed: Operation) -> bool:
+def _holds(group: _Group, neighbour: BeliefStatement, proposed: Operation) -> bool:
+    statement = group.statement
     has_words = any(character.isalnum() for character in proposed.quote)
-    if not has_words or not locate(from_data(proposed.quote), statement.wording):
+    shown = f"{statement.wording}\n{group.settings.get(statement.id, '')}"
+    if not has_words or not locate(from_data(proposed.quote), shown):
         return False
+    if proposed.relation == "compatible":
+        return neighbour.id in group.suspected
+    are_of_pages = statement.is_titled and neighbour.is_titled
+    if proposed.relation == "conflicts" and are_of_pages and statement.would_dispute(neighbour):
+        return True  # the owner decides
     check = propositions.could_replace if proposed.relation == "conflicts" else propositions.could_restate
     return check(statement.proposition, neighbour.proposition)
 
 
-def _store(ctx: Context, job: Job, groups: _Groups, links: Sequence[Link] = (), **counts: int) -> None:
+def _store(ctx: Context, job: Job, groups: Sequence[_Group], links: Sequence[Link] = (), **counts: int) -> None:
     with job.step({"statements": len(groups), "links": len(links), "dropped": 0, "failed": 0} | counts) as conn:
-        judged = [statement.id for statement, _ in groups]
+        judged = [group.statement.id for group in groups]
         conn.execute(update(schema.statements).where(_table.id.in_(judged)).values(judged=True))
         consolidation.link(ctx, conn, links, "llm")

@@ -25,13 +25,17 @@ BLANK = "…"  # in a ruling's context, where the disputed value stood
 
 _REMEMBERED = 100_000
 _relations: dict[int, Relation | None] = {}
-_EDITION = re.compile(r"(?i)\b(?:v|version |rev |revision )\d[\d.]*|(?<!\d)(?:19|20)\d\d(?!\d)年?")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_EDITION = re.compile(rf"(?i)\b(?:v|version |rev |revision )\d[\d.]*|{_YEAR.pattern}年?")
+_TITLE = re.compile(r"(.{1,120})(?<![.!:。！：])\n(?![-*•>] )")
+TITLE_STARTS = (2, 3)  # in a document, after "# " or "## "
 _HEADING = re.compile(r"(?m)^#{1,6} +$")
 _FACT = (
     *("id", "name", "document", "text", "context", "section", "speaker", "role", "authority", "owners", "tags"),
     *("metadata", "said_at", "stored_at", "position", "start", "end", "passage", "edited_at", "cue", "lineage"),
 )
 _FACT_COLUMNS = [schema.facts.c[name].label(f"fact_{name}") for name in _FACT]
+_PAIR = ["statement", "other"]
 _JOINED = schema.statements.join(schema.facts).join(schema.documents)
 _LOAD = select(schema.statements, schema.documents.c.name.label("source"), *_FACT_COLUMNS).select_from(_JOINED)
 
@@ -149,8 +153,25 @@ class BeliefStatement:
         return {-1 - int(digest(fixed, sorted(said.subject))[:15], 16)}
 
     @cached_property
+    def section(self) -> str:
+        """The headings over it. The passage that opens a typed text has none, but starts with the title."""
+        opening = _TITLE.match(self.fact["text"]) if self.fact["start"] in TITLE_STARTS else None
+        return str(self.fact["section"] or (opening[1] if opening else ""))
+
+    @property
+    def is_titled(self) -> bool:
+        """Whether it stands in one of the owner's pages, whose title and headings say what it is about."""
+        is_prose = not (self.fact["speaker"] or self.fact["owners"] or self.is_ruling)
+        return is_prose and self.fact["authority"] == "owner" and bool(self.section)
+
+    @cached_property
+    def series(self) -> str:
+        """What its section shares with that of another edition."""
+        return " ".join(_EDITION.sub("", self.section).casefold().split())
+
+    @cached_property
     def _headings(self) -> frozenset[str]:
-        said = propositions.read(_EDITION.sub("", self.fact["section"] or ""))
+        said = propositions.read(_EDITION.sub("", self.section))
         return (said.subject | said.names) - self.proposition.subject
 
     @cached_property
@@ -158,12 +179,24 @@ class BeliefStatement:
         return frozenset(map(entities.key, entities.entities(f"on {_EDITION.sub('', self.fact['context'] or '')}")))
 
     def may_meet(self, other: "BeliefStatement") -> bool:
-        """Whether their settings let them be about one thing, whatever their words."""
+        """Whether their settings are plainly one, so that their words alone can say how they stand."""
         if self._headings and other._headings and self._headings != other._headings:
             return False
-        if self._context_names and other._context_names and self._context_names.isdisjoint(other._context_names):
+        if self.is_set_apart(other):
             return False
         return self.stands_alone and other.stands_alone and self._occasion == other._occasion
+
+    def is_set_apart(self, other: "BeliefStatement") -> bool:
+        """Whether they are told of other things, or of other years while neither is known to be the later edition."""
+        if self._context_names and other._context_names and self._context_names.isdisjoint(other._context_names):
+            return True
+        mine, theirs = (set(_YEAR.findall(one.section)) for one in (self, other))
+        is_ordered = self.time and other.time and self.time != other.time
+        return bool(mine and theirs) and mine.isdisjoint(theirs) and not is_ordered
+
+    def would_dispute(self, other: "BeliefStatement") -> bool:
+        """Whether, if they differ, the owner is asked. Otherwise one would end the other unseen."""
+        return self.time == other.time and self.proposition.changes == other.proposition.changes
 
     def is_listed_with(self, other: "BeliefStatement") -> bool:
         """Two values in one breath are a list, unless one is said to replace the other."""
@@ -270,10 +303,11 @@ def load(ctx: Context, conn: Connection, column: str, values: Iterable[int]) -> 
 
 
 def link(ctx: Context, conn: Connection, pairs: Iterable[tuple[int, int]], kind: str, by: str) -> None:
-    """The owner's word replaces a model's, and never the reverse."""
+    """The owner's word replaces a model's, and an LLM's the judge's, and never the reverse."""
     added = ctx.db.insert(schema.links)
-    if by == "owner":
-        added = added.on_conflict_do_update(index_elements=["statement", "other"], set_={"kind": kind, "by": by})
+    if by in ("owner", "llm"):
+        weaker = schema.links.c.by == "judge" if by == "llm" else None
+        added = added.on_conflict_do_update(index_elements=_PAIR, set_={"kind": kind, "by": by}, where=weaker)
     else:
         added = added.on_conflict_do_nothing()
     if ordered := {tuple(sorted(pair)) for pair in pairs}:

@@ -4,8 +4,31 @@ These rules are sure only of sentences in the same words. The judge compares the
 what cannot be so.
 """
 
-from afterwit.text.propositions.comparison import Relation, could_differ, could_replace, could_restate, relate
+from afterwit.text.propositions.comparison import (
+    Relation,
+    aligned,
+    could_differ,
+    could_replace,
+    could_restate,
+    has_new_value,
+    relate,
+    rival_values,
+    shares_value,
+)
 from afterwit.text.propositions.onset import onset
 from afterwit.text.propositions.parser import Proposition, read
 
-__all__ = ["Proposition", "Relation", "could_differ", "could_replace", "could_restate", "onset", "read", "relate"]
+__all__ = [
+    "Proposition",
+    "Relation",
+    "aligned",
+    "could_differ",
+    "could_replace",
+    "could_restate",
+    "has_new_value",
+    "onset",
+    "read",
+    "relate",
+    "rival_values",
+    "shares_value",
+]

@@ -1,11 +1,10 @@
 """How two propositions stand to each other. Where in doubt, they are unrelated."""
 
 from difflib import SequenceMatcher
-from itertools import pairwise
 from typing import Literal
 
 from afterwit.text import lexicon
-from afterwit.text.propositions.parser import SLOT, Proposition, Value
+from afterwit.text.propositions.parser import SLOT, Proposition, Value, read
 
 Relation = Literal["same", "changed"]
 
@@ -35,16 +34,52 @@ def _has_new_value(a: Proposition, b: Proposition, mine: list[Value], theirs: li
         alone = all(value.is_calendar and not value.leads for value in (*a.values, *b.values))
         offered = any(map(lexicon.OFFERED.fullmatch, a.subject))  # on one day, and on another too
         return cued or (alone and not offered and not a.past and not b.past)
-    return len(mine) == 1 or (len(mine) == len(a.values) == 2 and _is_range(a) and _is_range(b))
+    return len(mine) == 1 or (_is_range(a, mine) and _is_range(b, theirs))
+
+
+def rival_values(a: Proposition, b: Proposition) -> list[tuple[Value, Value]]:
+    """Values of one kind in which they differ, paired in order. "Free" is left out: no price can take its place."""
+    rest, others = ([value for value in _unmatched(*pair) if value.figure.value] for pair in ((a, b), (b, a)))
+    paired = []
+    for theirs in others:
+        if mine := next((one for one in rest if one.figure.kind == theirs.figure.kind and one.fits(theirs)), None):
+            rest.remove(mine)
+            paired.append((mine, theirs))
+    return paired
+
+
+def shares_value(a: Proposition, b: Proposition) -> bool:
+    return len(_unmatched(a, b)) < len(a.values)
+
+
+def aligned(sentence: str, other: str) -> str:
+    """The sentence with the other's values in the place of its own.
+
+    A model cannot compare figures, but it can tell whether the two then say the same.
+    """
+    for theirs, own in reversed(rival_values(read(other), read(sentence))):
+        value = other[theirs.figure.start : theirs.figure.end]
+        sentence = sentence[: own.figure.start] + value + sentence[own.figure.end :]
+    return sentence
+
+
+def has_new_value(a: Proposition, b: Proposition) -> bool:
+    """Whether the second would change the first, if they were otherwise the same."""
+    mine, theirs = _unmatched(a, b), _unmatched(b, a)
+    is_one_thing = a.names == b.names and not (a.adds or b.adds or _at_odds(a, b) or _swapped(a, b))
+    return is_one_thing and bool(rival_values(a, b)) and _has_new_value(a, b, mine, theirs)
 
 
 def _at_odds(a: Proposition, b: Proposition) -> bool:
     return any(("from" if way == "to" else "to", word) in b.directions for way, word in a.directions)
 
 
-def _is_range(proposition: Proposition) -> bool:
+def _is_range(proposition: Proposition, values: list[Value]) -> bool:
+    """Whether these are the two ends of one range, as in "from 9:00 to 18:00"."""
     words = [word for word in proposition.order if word not in ("to", "到", "至")]
-    return (SLOT, SLOT) in pairwise(words) and proposition.values[0].fits(proposition.values[1])
+    places = [place for place, word in enumerate(words) if word == SLOT]
+    ends = [place for place, value in zip(places, proposition.values, strict=True) if value in values]
+    return len(ends) == 2 and ends[1] == ends[0] + 1 and values[0].fits(values[1])
 
 
 def _unmatched(a: Proposition, b: Proposition) -> list[Value]:

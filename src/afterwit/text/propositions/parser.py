@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from afterwit.text import lexicon, numerals
+from afterwit.text import lexicon, numerals, units
 from afterwit.text.figures import Figure, figures, squash
 from afterwit.text.tokens import stem
 from afterwit.text.unicode import HAN, plain
@@ -20,8 +20,11 @@ _COUNTED = "[张个次台件只位名份条本辆间瓶杯套层楼人家门双�
 _WEEKDAY = re.compile(rf"(?i)\b({_WEEKDAYS.replace(' ', '|')})days?\b|周([一二三四五六日])(?![次回起律般])")
 _MONTH = re.compile(rf"(?<=\w )(?:{_MONTHS.replace(' ', '|')})\b")
 _DAY = re.compile(rf"(?i)(?<=月)(?:的 ?)?(\d\d?|{numerals.CHINESE}) ?[号日]|\b(\d\d?)(?:st|nd|rd|th)\b")
-_SMALL_CHINESE = rf"(?<![第唯统每这同哪])(?!一次)[一二两三四五六七八九十](?={_COUNTED})"
+_SMALL_CHINESE = rf"(?<![第唯统每这同哪])(?!一次|一部分)[一二两三四五六七八九十](?={_COUNTED})"
 _SMALL = re.compile(rf"(?i)(?<![a-z-])(?!one (?:of|another)){numerals.ENGLISH}(?![a-z-])|{_SMALL_CHINESE}")
+_BEFORE_PERIOD = r"(?:(?<=\bfor )|(?<=\bafter )|(?<=\bup to )|(?<=\blasts )|(?<=\bhave ))an?|once an?|a (?:full|whole)"
+_ONE_PERIOD = re.compile(rf"(?i)\b(?:{_BEFORE_PERIOD}) (hour|day|week|month|year)\b")
+_HALF = re.compile(r"(?i)\bhalf(?= of | the )|一半")
 _FREE = re.compile(r"(?i)(?<![a-z-])free(?![a-z-])|免费")
 _NUMBER = rf"(?:\d+|{numerals.CHINESE})"
 _NAMED_NUMBER = re.compile(
@@ -32,6 +35,10 @@ _OLD_VALUE = re.compile(rf"{_CHANGED_FROM}|(?i:instead of|,? not|rather than) {S
 _NOT_NAMES = "The|A|All|Only|About|Up|Every|In|On|At|From|After|Within|Over"
 _AFTER_A_NAME = re.compile(rf"(?<![A-Za-z'])(?!(?:{_NOT_NAMES})\b)[A-Z][A-Za-z]* $")
 _CONTACT = re.compile(r"(?i)(?:\b(?:is|to|at|on)|[是为到:]) ?$")
+# "Refunds are paid" and "orders sent by post" tell of no event.
+_PARTICIPLE = re.compile(
+    r"(?i)\b(?:is|are|be|gets?)(?:n't)?(?: not| only| always| \w+ly)? \w+[dtn]e?\b|\b\w+(?:id|nt|de|ld|ght) by\b"
+)
 _TOKEN = re.compile(rf"[{HAN}{SLOT}]|[^\W_{HAN}]+(?:'[a-z]+)?[+#]*")
 _DIRECTIONS = frozenset({"to", "from", "for", "than", "到", "至", "给", "向", "是"})
 
@@ -117,7 +124,7 @@ def read(sentence: str) -> Proposition:
 
 
 def _is_past(text: str) -> bool:
-    if lexicon.PAST_TENSE.search(text):
+    if lexicon.PAST_TENSE.search(_PARTICIPLE.sub(" ", text)):
         return True
     return bool(re.search(r"\S [a-z]+[^e]ed\b", text)) and not lexicon.PRESENT.search(text)
 
@@ -153,6 +160,10 @@ def _slots(text: str, changes: bool) -> tuple[str, frozenset[str], list[Figure]]
             blank(figure.start, figure.end)
         else:
             take(_as_year(figure, rest))
+    for match in _ONE_PERIOD.finditer(rest):
+        take(Figure(*match.span(), "duration", units.unit(match[1]).size, 1))
+    for match in _HALF.finditer(rest):
+        take(Figure(*match.span(), "percent", 50, 50))
     for match in _MONTH.finditer(rest):
         take(Figure(*match.span(), "date", (None, _MONTHS.split().index(match[0]) + 1, None)))
     for match in _SMALL.finditer(rest):
