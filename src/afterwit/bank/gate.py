@@ -21,6 +21,8 @@ from afterwit.traces.readers.times import Order
 Passages = str | Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
 OnResult = Callable[[GateResult], object] | None
 
+_SOURCES_UNREAD = "The sources were not kept. Give one for each passage of the context."
+
 
 class Gate(Base):
     """Checking a draft before it leaves."""
@@ -32,6 +34,7 @@ class Gate(Base):
         draft: str,
         *,
         context: Passages | None = None,
+        sources: Sequence[str | Mapping[str, Any] | None] | None = None,
         history: Messages | None = None,
         system_prompt: str | None = None,
         user: str | None = None,
@@ -46,11 +49,14 @@ class Gate(Base):
         """Check a draft against its references and the bank's facts. Send the result's `answer`.
 
         It returns by the deadline (15 s by default), and only wrong arguments make it raise.
+        `sources` has an entry for each passage of `context`: its path or address, or its `id`, `source` and `title`.
         `route` is your name for this path through the app, which the bank's policy may select.
         A `dry_run` leaves no trace and no rejection behind.
         """
         parsed = Draft.parse(locals())
         result = pipeline.gate(self._context, parsed)
+        if sources and any(sources) and not parsed.sources:  # not refused, since the gate fails open
+            result = result.having(notice=" ".join(filter(None, [result.notice, _SOURCES_UNREAD])))
         if result.answer != parsed.draft:
             return result
         # Our copy has what cannot be stored replaced. The user gets the draft as it was.

@@ -13,7 +13,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _QUESTIONS = ("question", "query", "message", "prompt", "input", "text")
 _PLAIN = (str, int, list, tuple, dict)
-_REFERENCES = ("context", "history", "system_prompt", "user", "conversation", "trace_id", "app_version", "route")
+_REFERENCES = (
+    "context",
+    "sources",
+    "history",
+    "system_prompt",
+    "user",
+    "conversation",
+    "trace_id",
+    "app_version",
+    "route",
+)
 
 
 def gating(

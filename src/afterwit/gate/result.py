@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from afterwit.records import Input, Result
+from afterwit.records import Result
 from afterwit.store.config import Mode
-from afterwit.traces.record import AppVersion, History, MaybeName, Passages, Text
+from afterwit.traces.record import AppVersion, History, MaybeName, Passages, Sources, Text, WithPassages
 
 Status = Literal["passed", "revised", "flagged", "blocked", "unchecked", "skipped"]
 Verdict = Literal["accepted", "fact_error", "off_topic", "policy"]
@@ -17,13 +17,14 @@ Spared = Literal["no_claim", "known", "earned", "fixed", "tokens"]
 DEADLINE_MS = 15_000
 SHOWN_FIRST = "shown_before_gate"  # in a run's metadata: its user saw the draft, whatever the gate then made of it
 # The fields that a draft shares with a trace.
-SETTING = {"context", "history", "system_prompt", "user", "conversation", "app_version"}
+SETTING = {"context", "sources", "history", "system_prompt", "user", "conversation", "app_version"}
 
 
-class Draft(Input):
+class Draft(WithPassages):
     question: str
     draft: str
     context: Passages = []
+    sources: Sources = []
     history: History = []
     system_prompt: Text = ""
     user: MaybeName = None

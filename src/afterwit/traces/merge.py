@@ -22,6 +22,8 @@ def merged(accounts: list[Account]) -> Account:
         latest = account.body.get("steps", [])
         steps = {step["id"]: step for step in [*body.get("steps", []), *latest]}
         metadata = body.get("metadata", {}) | account.body.get("metadata", {})
+        if account.body.get("context", body.get("context")) != body.get("context"):
+            body.pop("sources", None)  # which were those of other passages
         body |= account.body
         if metadata:
             body["metadata"] = metadata
@@ -62,4 +64,6 @@ def additions(body: dict[str, Any], known: Account, writer: str) -> tuple[dict[s
             body[name] = {key: value for key, value in new.items() if key not in old}
         elif new != old and name != "time":
             refused.append(name)
+    if "context" in refused:
+        body.pop("sources", None)
     return {name: value for name, value in body.items() if value not in ([], {})}, refused

@@ -12,8 +12,9 @@ from afterwit.records import Input, Name, Time, as_text
 from afterwit.runtime import limits
 from afterwit.text import reasoning
 from afterwit.text.unicode import clean
+from afterwit.traces.passage_sources import TEXT_KEYS, PassageSource, as_record, source_in, source_of, text_in
 from afterwit.traces.readers.messages import read_messages
-from afterwit.traces.readers.payloads import loaded
+from afterwit.traces.readers.payloads import loaded, object_in
 from afterwit.traces.readers.payloads import objects_in as objects_in
 from afterwit.traces.readers.turns import ROLES as ROLES
 from afterwit.traces.readers.turns import read_turn
@@ -24,7 +25,6 @@ Rating = Literal["like", "dislike"]
 
 REASONING = "reasoning"  # the name of the step that holds a model's thoughts
 _MORE = "\n\t"  # between a passage and its record's other fields
-_TEXT_KEYS = ("content", "page_content", "text")
 _BOOKKEEPING = re.compile(
     r"(?i)_\w*|id|(?:(?:relevance|similarity|rerank|search|vector|keyword)_)?score|similarity|embeddings?|vector"
     r"|(?:segment|chunk|node|doc|dataset|data_source)_\w+|(?:start|end)_(?:index|char\w*)|(?:hit|word)_count"
@@ -51,16 +51,53 @@ def _structured(value: Any) -> Any:
 
 def _passages(value: Any) -> list[str]:
     """Retrievers return records with their text under one name or another. Other records are data."""
-    value = _structured(value)
-    if isinstance(value, list) and not all(isinstance(item, str | dict) for item in value):
-        value = [value]
-    texts = (_passage(item) for item in (value if isinstance(value, list) else [value]))
+    texts = map(_passage, _items(value))
     return [text for text in texts if text.strip()]
+
+
+def _items(context: Any) -> list[Any]:
+    """One for each passage, blank ones included."""
+    value = _structured(context)
+    items = [as_record(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    return items if all(isinstance(item, str | dict) for item in items) else [value]
+
+
+def _sources(context: Any, given: Any) -> list[dict[str, str]]:
+    """One for each passage, or none at all. What is `given` counts only if it has an entry for each."""
+    items = _items(context)
+    entries = _structured(given)
+    entries = entries if isinstance(entries, list | tuple) else [entries]
+    told = map(source_of, entries) if len(entries) == len(items) else [{}] * len(items)
+    sources = [_own_source(item) | source for item, source in zip(items, told, strict=True) if _passage(item).strip()]
+    return sources if any(sources) else []
+
+
+def _own_source(item: Any) -> dict[str, str]:
+    """What a retriever's record says of it, also once the record has been made a text."""
+    if isinstance(item, str) and (rest := _parted(item)[1]):
+        return source_in(rest)
+    record = item if isinstance(item, dict) else {}
+    return source_in(record) if text_in(record) else {}
+
+
+def _parted(passage: str) -> tuple[str, dict[str, Any]]:
+    """A passage's own words, and the record that came with them."""
+    words, found, rest = passage.rpartition(_MORE + "{")
+    record = object_in("{" + rest if found else passage if passage.startswith("{") else None)
+    if found and record:
+        return words, record
+    text = text_in(record)
+    return (text, record) if text else (passage, {})
+
+
+def words_of(passage: str) -> str:
+    """As its page has them."""
+    return _parted(passage)[0]
 
 
 def _passage(item: Any) -> str:
     """A record's text, and on a line below it whatever else the record says: a title, a link, a price."""
-    key = next((key for key in _TEXT_KEYS if isinstance(item, dict) and isinstance(item.get(key), str)), None)
+    key = next((key for key in TEXT_KEYS if isinstance(item, dict) and isinstance(item.get(key), str)), None)
     if not key:
         return as_text(item)
     rest = _informative({name: value for name, value in item.items() if name != key})
@@ -78,6 +115,11 @@ def _informative(record: dict[str, Any], depth: int = 0) -> dict[str, Any]:
         if value not in (None, "", {}, []) and not (is_opaque or is_place) and not _BOOKKEEPING.fullmatch(str(name)):
             kept[name] = value
     return kept
+
+
+def _entries(sources: Any) -> list[dict[str, str]]:
+    entries = [source_of(entry) for entry in sources] if isinstance(sources, list) else []
+    return entries if any(entries) else []
 
 
 def _messages(value: Any) -> Any:
@@ -153,6 +195,21 @@ MaybeName = Annotated[Name | None, BeforeValidator(_blank_is_none)]
 AppVersion = Annotated[Name | None, BeforeValidator(_trimmed)]
 
 
+Sources = Annotated[list[PassageSource], Field(exclude_if=lambda sources: not sources)]
+
+
+class WithPassages(Input):
+    """Has a `context`, and beside it the `sources` of its passages."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_sources(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not (data.get("context") or "sources" in data):
+            return data
+        limits.nesting(data)
+        return data | {"sources": _sources(data.get("context"), data.get("sources"))}
+
+
 class Message(Input):
     role: Annotated[str, BeforeValidator(_role)]
     content: Text = ""
@@ -177,6 +234,7 @@ class Step(Input):
     end: Time | None = None
     model: str | None = None
     usage: dict[str, Data] | None = None
+    sources: Annotated[Sources, BeforeValidator(_entries)] = []  # of a retrieval's passages, if its output lacks them
 
 
 class Tool(Input):
@@ -187,7 +245,7 @@ class Tool(Input):
     parameters: Data = None
 
 
-class Trace(Input):
+class Trace(WithPassages):
     """One run of the app. Fields that are not named here are dropped, and no reviewer sees them."""
 
     id: MaybeName = None
@@ -196,6 +254,7 @@ class Trace(Input):
     output: Text = ""
     expected: Text = Field("", exclude_if=lambda text: not text)  # the right answer, where a log knows it
     context: Passages = []
+    sources: Sources = []
     history: History = []
     system_prompt: Text = ""
     steps: Annotated[list[Step], BeforeValidator(limits.steps)] = []
@@ -233,14 +292,29 @@ class Trace(Input):
         names = (as_text(value)[:500] for value in ids)
         return list(dict.fromkeys(name for name in names if name.strip()))
 
+    def _passages(self) -> list[tuple[str, PassageSource]]:
+        """Those of its context and then those of its retrieval steps, each with its source."""
+        steps = (step for step in self.steps if step.kind == "retrieval")
+        retrieved = [Trace.parse({"context": step.output, "sources": step.sources}) for step in steps]
+        return [
+            (text, part.sources[at] if part.sources else PassageSource())
+            for part in (self, *retrieved)
+            for at, text in enumerate(part.context)
+        ]
+
+    def _unsourced(self) -> Self:
+        """A run is the same one, whether or not its passages' sources were read."""
+        steps = [step.model_copy(update={"sources": []}) if step.sources else step for step in self.steps]
+        return self.model_copy(update={"sources": [], "steps": steps})
+
     def _essence(self) -> Self:
         """What names a run that has no id. It is what Afterwit 0.1.0 read of it, so that no log is stored twice."""
         thoughts = [step for step in self.steps[-1:] if step.id == step.name == REASONING]
-        run = self.model_copy(update={"tools": [], "expected": "", "app_version": None, "model": None})
+        run = self._unsourced().model_copy(update={"tools": [], "expected": "", "app_version": None, "model": None})
         run.context = [passage.rpartition(_MORE + "{")[0] or passage for passage in self.context]
         run.history = [Message(role=message.role, content=message.content) for message in self.history]
         run.output = "".join(as_text(step.output) for step in thoughts) + self.output
-        run.steps = self.steps[: len(self.steps) - len(thoughts)]
+        run.steps = run.steps[: len(self.steps) - len(thoughts)]
         return run
 
 

@@ -12,17 +12,19 @@ from afterwit.traces.record import Kind, Step, Trace
 
 log = logging.getLogger("afterwit")
 
-_SETTABLE = ("id", "output", "context", "confidence", "metadata", "app_version", "model")
+_SETTABLE = ("id", "output", "context", "sources", "confidence", "metadata", "app_version", "model")
+_PASSAGES = {"context", "sources"}  # which may be a retriever's own objects, and must reach a server as data
 _open_step: ContextVar[tuple["Recorder", str | None] | None] = ContextVar("afterwit_step", default=None)
 
 
 class Recorder:
-    """Set `output`, and `context` if there is any. The trace is submitted when the block ends."""
+    """Set `output`, and `context` if there is any, with its `sources`. The trace is submitted when the block ends."""
 
     def __init__(self, trace: Trace, submit: Callable[[dict[str, Any]], object]) -> None:
         self.id: str = trace.id or new_id()
         self.output: Any = None
         self.context: Any = trace.context
+        self.sources: Any = None
         self.confidence: float | None = None
         self.metadata = trace.metadata
         self.app_version = trace.app_version
@@ -58,6 +60,7 @@ class Recorder:
             steps.append({"name": "app", "error": _describe(error)})
         recorded = {name: getattr(self, name) for name in _SETTABLE}
         try:
+            recorded |= Trace.parse({"context": self.context, "sources": self.sources}).model_dump(include=_PASSAGES)
             self._submit(vars(self._trace) | recorded | {"steps": steps, "time": self._started})
         except Exception as failure:  # the app's answer matters more than our record of it
             log.warning("Trace %s was not recorded: %s", self.id, failure)

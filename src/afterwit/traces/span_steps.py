@@ -107,7 +107,7 @@ def _tool_spans(run: SpanRun) -> dict[SpanFields, Step]:
     marked = [reading for reading in run.readings if reading.kind in ("tool", "retrieval")]
     for reading in marked:
         output = _result(reading.output) if reading.kind == "tool" else reading.documents
-        found[reading] = _step(run, reading, reading.kind, output)
+        found[reading] = _step(run, reading, reading.kind, output) | {"sources": reading.listed_documents}
     above_results = {reading.span.parent for reading in marked if found[reading]["output"] is not None}
     for reading in marked:
         step = found[reading]

@@ -49,6 +49,7 @@ def gate(
     draft: Annotated[str | None, Option("--draft", "-d", help="The app's draft; - for standard input.")] = None,
     context: Annotated[list[str] | None, _CONTEXT] = None,
     context_file: Annotated[list[Path] | None, Option(metavar="FILE", help="Evidence in a file. Repeatable.")] = None,
+    source: Annotated[list[str] | None, Option(help="A --context's path or address. One for each.")] = None,
     history: Annotated[str | None, Option(help="Earlier messages, as a JSON list.")] = None,
     system_prompt: Annotated[str | None, Option(help="The app's system prompt.")] = None,
     user: User = None,
@@ -69,6 +70,9 @@ def gate(
     if question is None or draft is None:
         raise InvalidInput("Give --question and --draft. `afterwit gate --help` has the rest.")
     references = [*(context or []), *(read_text(path, encoding) for path in context_file or [])]
+    if source and len(source) != len(context or []):
+        raise InvalidInput("Give one --source for each --context, or none.")
+    sources = [*(source or [""] * len(context or [])), *(path.as_posix() for path in context_file or [])]
     if draft == "-":
         draft = read_text(Path(draft), encoding).rstrip("\r\n")
     call.host.warm()
@@ -76,6 +80,7 @@ def gate(
         question,
         draft,
         context=references,
+        sources=sources,
         history=history,  # type: ignore[arg-type]
         system_prompt=system_prompt,
         user=user,

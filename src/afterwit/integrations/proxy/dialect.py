@@ -116,7 +116,7 @@ class Dialect(ABC):
     def __init__(self, request: Json) -> None:
         self.request = request
         self.messages: list[Json] = []  # in OpenAI's chat shape
-        self.documents: list[str] = []  # which the app gave the model beside them
+        self.documents: list[tuple[str, Json]] = []  # what the app gave the model beside them, each with its block
         self.user = request.get("user")
         self.is_structured = False
         self.rests_on_unseen = False

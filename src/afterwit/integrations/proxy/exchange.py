@@ -16,10 +16,11 @@ from afterwit.integrations.proxy import stored_runs, tags
 from afterwit.integrations.proxy.content import SYSTEM, Json, short_id
 from afterwit.integrations.proxy.dialect import Answers, Dialect, Reading, UpstreamReply
 from afterwit.integrations.proxy.kept_guidance import ConversationGuidance, KeptGuidance
-from afterwit.records import Input, as_text, digest, new_id
+from afterwit.records import as_text, digest, new_id
 from afterwit.runtime.cached import cached_property
 from afterwit.text import reasoning
 from afterwit.text.unicode import language
+from afterwit.traces.passage_sources import PassageSource
 from afterwit.traces.readers.payloads import object_in
 from afterwit.traces.record import (
     AppVersion,
@@ -27,7 +28,9 @@ from afterwit.traces.record import (
     MaybeName,
     Message,
     Passages,
+    Sources,
     Trace,
+    WithPassages,
     text_of,
     with_tool_names,
 )
@@ -39,12 +42,13 @@ _CORRECTION = {"en": "\n\nCorrection: {}", "zh": "\n\n更正：{}"}
 _UNSEEN = "The answer may rest on what only the provider has seen."
 
 
-class Options(Input):
+class Options(WithPassages):
     """A request's `afterwit` field, which does not go upstream."""
 
     model_config = ConfigDict(extra="forbid")
 
     context: Passages = []
+    sources: Sources = []
     conversation: MaybeName = None
     trace_id: MaybeName = None
     app_version: AppVersion = None
@@ -158,8 +162,15 @@ class Exchange:
     def _run(self) -> dict[str, Any]:
         """What both the gate and review are told."""
         system = "\n\n".join(filter(None, [self.dialect.instructions, self._system_messages]))
-        context = [*self.options.context, *self.dialect.documents] or (self._same_run.context if self._same_run else [])
-        return {"context": context, "system_prompt": system, **self._names}
+        return {**self._passages().model_dump(include={"context", "sources"}), "system_prompt": system, **self._names}
+
+    def _passages(self) -> Options | Trace:
+        """The request's own, or else those of the run that it goes on with."""
+        options, documents = self.options, self.dialect.documents
+        context = [*options.context, *(text for text, _ in documents)]
+        own = options.sources or [PassageSource()] * len(options.context)
+        sources = [*own, *(block for _, block in documents)]
+        return Options.parse({"context": context, "sources": sources}) if context else self._same_run or options
 
     @cached_property
     def _history(self) -> list[dict[str, str]]:

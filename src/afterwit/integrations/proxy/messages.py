@@ -147,7 +147,7 @@ class Messages(Dialect):
         self.messages = self._read(self._turns)
         blocks = [block for turn in self._turns for block in _blocks(turn)]
         documents = [block for block in blocks if block.get("type") in _DOCUMENTS]
-        self.documents = [content.words_in(block) for block in documents if not content.has_opaque(block)]
+        self.documents = [(content.words_in(block), block) for block in documents if not content.has_opaque(block)]
         self.rests_on_unseen = any(map(_is_unseen, blocks))
         self.user = object_at(request, "metadata").get("user_id")
         has_format = bool(object_at(request, "output_config").get("format") or request.get("output_format"))

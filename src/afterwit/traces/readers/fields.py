@@ -53,7 +53,11 @@ _MORE_NAMES = {
     "角色 发送方 发送者 发言人 发送人 说话人",
     "text": "plainbody bodytext text content message body messagetext messagebody messagecontent 消息内容 内容 消息",
 }
-FIELDS = tuple(_NAMES | _MORE_NAMES)
+# These name the sources of a row's passages. Where it has no passages under a better name, `sources` holds those.
+_SOURCES = (
+    "sources contextsources retrievedcontextids contextids docids documentids sourceurls 资料来源 文档来源 来源文档"
+)
+FIELDS = (*(_NAMES | _MORE_NAMES), "sources")
 _LATER = 100  # the rank from which a name is one of a log's alone
 _KNOWN = {
     name: (field, rank)
@@ -100,6 +104,9 @@ def match(names: tuple[str, ...], *, strict: bool = False) -> dict[str, int]:
     if models and "expected" not in positions and fold(names[positions["output"]]) in _MAY_BE_RIGHT:
         positions["expected"] = positions["output"]
         positions["output"] = models[0]
+    beside = [at for at, name in enumerate(names) if fold(name) in _SOURCES.split() and at not in positions.values()]
+    if beside and "context" in positions:
+        positions["sources"] = beside[0]
     return positions
 
 

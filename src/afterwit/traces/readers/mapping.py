@@ -72,6 +72,8 @@ def pick(row: Record, paths: dict[str, str]) -> Picked:
             picked.take(name, path, value)
     _check_app(picked)
     _as_words(picked, mapped, paths.get(APP_SPEAKERS))
+    if "context" in mapped and "sources" not in mapped and row.get("sources") and mapped["context"] != "sources":
+        picked.take("sources", "sources", row["sources"])
     if "messages" in picked.values and "context" not in (*picked.values, *mapped):
         _find_documents(row, picked)
     return picked
@@ -164,12 +166,14 @@ def _find_documents(row: Record, picked: Picked) -> None:
     """A request may attach its references to a message, as Anthropic's documents and search results."""
     for path, value in below(row):
         blocks = [block for message in objects_in(value) for block in objects_in(message.get("content"))]
-        sources = [block.get("source") for block in blocks if block.get("type") == "document"]
-        texts = [source.get("data") for source in objects_in(sources) if source.get("type") == "text"]
-        holders = [*objects_in(sources), *(block for block in blocks if block.get("type") == "search_result")]
-        texts += [part.get("text") for holder in holders for part in objects_in(holder.get("content"))]
-        if any(texts):
-            picked.take("context", path, list(filter(None, texts)))
+        documents = [block for block in blocks if block.get("type") == "document"]
+        bodies = [(body, block) for block in documents for body in objects_in([block.get("source")])]
+        texts = [(body.get("data"), block) for body, block in bodies if body.get("type") == "text"]
+        holders = [*bodies, *((block, block) for block in blocks if block.get("type") == "search_result")]
+        texts += [(part.get("text"), block) for holder, block in holders for part in objects_in(holder.get("content"))]
+        if passages := [(text, block) for text, block in texts if text]:
+            picked.take("context", path, [text for text, _ in passages])
+            picked.values["sources"] = [block for _, block in passages]
             return
 
 

@@ -68,6 +68,8 @@ def from_fields(line: int, values: dict[str, Any], scale: Scale | None, bad_rati
                 values[name] = json.loads(structure) if isinstance(structure, str) else structure
             except ValueError:
                 raise InvalidInput(f"{name} is not valid JSON") from None
+    if "sources" in values:
+        values["sources"] = structured(values["sources"])
     feedback = _feedback(values, scale, bad_rating)
     label = clean(values.pop("label", None))
     return LoggedRun(line, parse(values), feedback, label)

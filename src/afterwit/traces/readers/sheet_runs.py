@@ -122,7 +122,8 @@ class SheetRuns:
         # A list as Python prints it. It is split only now, since the run's id is made of the cell as it is.
         cell = entry.fields.get("context")
         if isinstance(cell, str) and run.trace.context == [cell] and isinstance(passages := structured(cell), list):
-            run.trace.context = Trace.parse({"context": passages}).context
+            split = Trace.parse({"context": passages, "sources": structured(entry.fields.get("sources"))})
+            run.trace.context, run.trace.sources = split.context, split.sources
         return run
 
     def _time(self, written: Any) -> datetime | None:

@@ -122,9 +122,13 @@ class SpanFields:
         return offered or objects_in(request.get("tools"))
 
     @property
+    def listed_documents(self) -> list[dict[str, Any]]:
+        """OpenInference's, each with its `id` and `metadata`."""
+        return [document for document in self._listed("retrieval.documents", "document") if "content" in document]
+
+    @property
     def documents(self) -> Any:
-        found = self._listed("retrieval.documents", "document")
-        listed = [document["content"] for document in found if "content" in document]
+        listed = [document["content"] for document in self.listed_documents]
         output = loaded(self.get("gen_ai.retrieval.documents")) or self.output
         return listed or (output.get("result", output.get("documents", output)) if isinstance(output, dict) else output)
 

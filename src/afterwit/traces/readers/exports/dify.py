@@ -14,7 +14,7 @@ def message(record: dict[str, Any]) -> dict[str, Any] | None:
     if not (is_turn and record.keys() & {"retriever_resources", "inputs", "agent_thoughts"}):
         return None
     marks = records(record.get("feedback")) or records(record.get("feedbacks"))
-    sources = records(record.get("retriever_resources"))
+    sources = [source for source in records(record.get("retriever_resources")) if source.get("content")]
     rated = next((mark for mark in marks if mark.get("from_source") != "admin"), next(iter(marks), {}))
     steps = []
     for thought in records(record.get("agent_thoughts")):
@@ -26,7 +26,8 @@ def message(record: dict[str, Any]) -> dict[str, Any] | None:
         "aliases": [run] if (run := record.get("workflow_run_id")) else [],
         "input": record["query"],
         "output": record["answer"],
-        "context": [source["content"] for source in sources if source.get("content")],
+        "context": [source["content"] for source in sources],
+        "sources": sources,
         "steps": steps + ([{"name": "app", "error": record["error"]}] if record.get("error") else []),
         "user": filled(record, "user", "from_end_user_id"),
         "conversation": record["conversation_id"],
