@@ -40,6 +40,7 @@ BENCHMARKS = {
     "cascade": True,
     "rules": False,
     "marks": False,
+    "causes": False,
 }
 WITH_LLM = {"llm.gate": True, "llm.rules": False, "llm.review": True, "llm.loop": False, "llm.suite": False}
 

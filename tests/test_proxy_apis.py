@@ -410,3 +410,15 @@ def test_a_malformed_request_is_the_upstreams_to_refuse(proxy):
         body = dict.fromkeys(names, value) | {"conversation": "c"}
         for path in ("responses", "messages", "chat/completions"):
             assert app.http.ok("POST", f"{B}/openai/{path}", body, 400)["error"]["message"] == "Malformed."
+
+
+def test_a_run_keeps_the_sources_of_its_passages(proxy):
+    served = proxy()
+    found = {"type": "search_result", "source": "https://x.example/d", "title": "Delivery"}
+    blocks = [found | {"content": [{"type": "text", "text": RIGHT}]}, {"type": "text", "text": QUESTION}]
+    options = {"context": ["Returns are free."], "sources": ["returns.md"]}
+    run = served.run(served.ask("messages", [{"role": "user", "content": blocks}], afterwit=options))
+    assert [(source.source, source.title, source.document) for source in run.sources] == [
+        ("returns.md", None, None),
+        ("https://x.example/d", "Delivery", "delivery"),
+    ]

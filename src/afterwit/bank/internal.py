@@ -72,6 +72,11 @@ def events_of(run: Trace) -> list[Event]:
     return Timeline(Stored(0, run.id or "", run, 0, True, None, None, [])).events
 
 
+def passages_of(run: Trace) -> list[str]:
+    """One for each of its `sources`."""
+    return [text for text, _ in run._passages()]
+
+
 def finding_types(config: Config) -> list[str]:
     return sorted(wording.types() | set(rubric.dimensions(config, handoffs=True)))
 

@@ -53,7 +53,7 @@ class Reviews(Base):
         if deep:
             batch.need_llm(ctx)
         runs = batch.submit(ctx, loaded, deep=deep, again=again, judge=judge)
-        return self._reported(ctx, loaded, runs, progress)
+        return self._reported(ctx, loaded, runs, progress, judge=judge)
 
     @operation("POST /review/again?judge", role="reviewer", slow=True)
     def review_again(self, *, judge: bool = True, progress: Progress | None = None) -> Report:
@@ -62,7 +62,7 @@ class Reviews(Base):
         A question is withdrawn if no finding is left to ground it.
         """
         ctx = self._context()
-        return self._reported(ctx, None, batch.stored(ctx, judge=judge), progress)
+        return self._reported(ctx, None, batch.stored(ctx, judge=judge), progress, judge=judge)
 
     @operation("GET /review/unread", role="app")
     def unread(self) -> Unread:
@@ -77,12 +77,14 @@ class Reviews(Base):
         ctx = self._context()
         return self._reported(ctx, None, batch.read_unread(ctx), progress)
 
-    def _reported(self, ctx: Context, log: logs.Log | None, runs: batch.Batch, progress: Progress | None) -> Report:
+    def _reported(
+        self, ctx: Context, log: logs.Log | None, runs: batch.Batch, progress: Progress | None, *, judge: bool = True
+    ) -> Report:
         total = len(runs.lines)
         tell = progress or ignore_progress
         keys = {f"{kind}:{row}" for row in runs.lines for kind in ("review", "reread")}
         self._engine.drain(bank=ctx.bank, keys=keys, progress=lambda left: tell(max(0, total - left), total))
-        self._engine.drain(bank=ctx.bank, kinds=["fingerprint", "cluster", "propose"])
+        self._engine.drain(bank=ctx.bank, kinds=["fingerprint", "cluster", "propose", *(["causes"] if judge else [])])
         return log_report.build(ctx, self.name, log, runs)
 
     @operation("POST /traces/{trace_id}/findings/{finding_id}/mark", role="reviewer", takes=FindingMark)

@@ -128,8 +128,8 @@ class Traces(Base):
 
     @operation("GET /traces/{trace_id}", role="app")
     def get_trace(self, trace_id: str) -> Reviewed:
-        """A trace, with its `review` once that is made."""
-        return pipeline.get(self._runs(), clean(trace_id))
+        """A trace, with its `review` once that is made. Its `sources` name the `document` that each passage is from."""
+        return pipeline.get(self._runs(), clean(trace_id), matched=True)
 
     @operation("GET /traces", role="app", takes=RunFilter)
     def traces(

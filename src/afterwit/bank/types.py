@@ -23,7 +23,8 @@ from afterwit.reports.exports import Format
 from afterwit.reports.log_report import RecurringFault, Report
 from afterwit.reports.weekly import Run, Week
 from afterwit.reports.why import Why
-from afterwit.review.result import Review, Reviewed, Suggestion
+from afterwit.review.causes.result import Diagnosis
+from afterwit.review.result import MatchedSource, Review, Reviewed, Suggestion
 from afterwit.review.run_search import Listed
 from afterwit.review.timeline import Event
 from afterwit.review.unread import Unread

@@ -16,6 +16,7 @@ from afterwit.memory.mental_models import refresh_jobs
 from afterwit.memory.retain import extraction, large_writes
 from afterwit.review import pipeline as reviews
 from afterwit.review import retention
+from afterwit.review.causes import refresh as causes
 from afterwit.settings import Role
 from afterwit.store import byte_purge, jobs, tombstones
 from afterwit.store.jobs import Job
@@ -28,6 +29,7 @@ _KEEP_FINDINGS = partial(fixes.with_findings, clusters.keep)
 JOBS: dict[str, Callable[[Context, Job], None]] = {
     "review": partial(traffic.unless_a_tests, partial(reviews.run, keep_findings=_KEEP_FINDINGS)),
     "reread": partial(reviews.run, keep_findings=_KEEP_FINDINGS),
+    "causes": causes.run,
     "audit": audits.audit,
     "assemble": spans.run,
     "fingerprint": fingerprints.run,

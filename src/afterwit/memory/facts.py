@@ -10,7 +10,7 @@ from afterwit.context import Context
 from afterwit.records import Authority, Result
 from afterwit.store import postings, provenance
 from afterwit.store.provenance import chunks
-from afterwit.store.schema import documents, facts, statements
+from afterwit.store.schema import documents, facts, findings, statements
 from afterwit.text import entities
 from afterwit.text.tokens import count_tokens, terms
 
@@ -151,6 +151,12 @@ def queue_consolidation(ctx: Context, conn: Connection, delay: float = 2) -> str
     return ctx.enqueue(conn, "consolidate", ctx.bank, delay=delay)
 
 
+def queue_causes(ctx: Context, conn: Connection) -> None:
+    """A page or an answer of the owner's may show why earlier answers were wrong."""
+    if conn.scalar(select(findings.c.id).where(findings.c.bank == ctx.bank).limit(1)):
+        ctx.enqueue(conn, "causes", delay=2, priority=2)
+
+
 def unsettle(ctx: Context, conn: Connection, ids: Sequence[int]) -> None:
     """Drop what was believed on these facts' word, so that they are read afresh."""
     for batch in chunks(ids):
@@ -165,6 +171,8 @@ def add(ctx: Context, conn: Connection, rows: list[FactRow]) -> list[int]:
     version = postings.touch(conn, ctx.bank)
     shared = {"bank": ctx.bank, "version": version, "stored_at": ctx.db.now(), "consolidated": False}
     queue_consolidation(ctx, conn)
+    if not all(row["owners"] for row in rows):
+        queue_causes(ctx, conn)
     row_terms = [_index(row) for row in rows]
     added = conn.execute(insert(facts).returning(facts.c.name, facts.c.id), [row | shared for row in rows])
     numbers: dict[str, int] = dict(added.all())

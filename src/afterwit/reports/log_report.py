@@ -12,8 +12,9 @@ from afterwit.inbox import questions
 from afterwit.inbox.records import Question
 from afterwit.lessons import cluster_wording
 from afterwit.records import Result
-from afterwit.review import unread, wording
+from afterwit.review import conclusion, unread
 from afterwit.review.batch import Batch
+from afterwit.review.causes.result import Cause, Diagnosis
 from afterwit.review.result import COSTS, Finding, Found, Review, Severity
 from afterwit.review.unread import Unread
 from afterwit.store.provenance import chunks
@@ -33,7 +34,10 @@ class LineReview(Review):
 
 
 class RecurringFault(Result):
-    """A cluster, as far as it shows in this log. `example` is from the first of `trace_ids`."""
+    """A cluster, as far as it shows in this log. `example` is from the first of `trace_ids`.
+
+    `cause` and `diagnosis` are those that most of its runs have.
+    """
 
     title: str
     type: str
@@ -45,13 +49,15 @@ class RecurringFault(Result):
     advice: str
     question_id: str | None
     answered: bool
+    cause: Cause | None = None
+    diagnosis: Diagnosis | None = None
 
 
 class Summary(Result):
     """Counts are of runs. `reused` were reviewed before, and cost nothing this time.
 
     `unchecked` have no finding and yet are not sound: they had no answer or nothing to check it against, or their
-    review failed.
+    review failed. `by_cause` counts those whose wrong answer is down to a `document`, `retrieval` or the `model`.
     """
 
     runs: int
@@ -60,6 +66,7 @@ class Summary(Result):
     unchecked: int = 0
     by_severity: dict[str, int]
     by_status: dict[str, int]
+    by_cause: dict[str, int] = {}
     without_references: int
     skipped_rows: int
     faults: list[RecurringFault]
@@ -106,6 +113,7 @@ def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
         unchecked=sum(review._is_unchecked for review in done),
         by_severity=Counter(_worst_severity(review.findings) for review in faulty),
         by_status=Counter(review.status for review in done),
+        by_cause=Counter(filter(None, map(_cause, faulty))),
         without_references=sum(review.status == "local" and not review.had_references for review in done),
         skipped_rows=sum(problem.skipped for problem in problems),
         faults=faults,
@@ -155,6 +163,7 @@ def _faults(ctx: Context, conn: Connection, batch: Batch) -> Iterator[RecurringF
             clusters.setdefault(row.cluster, []).append(Found.model_validate(row.body))
     for cluster, members in clusters.items():
         example = cluster_wording.example(members)
+        typical = _of_commonest_cause(members) or example
         runs = list(dict.fromkeys(found.trace_id for found in [example, *members]))
         question = questions.about(ctx, conn, questions.cluster_subject(cluster))
         yield RecurringFault(
@@ -165,10 +174,24 @@ def _faults(ctx: Context, conn: Connection, batch: Batch) -> Iterator[RecurringF
             trace_ids=runs,
             example=example.finding,
             asked=shorten(example.asked, 200),
-            advice=wording.say(example.kind, "advice", example.language, **example.details),
+            advice=conclusion.advice_on(typical),
+            cause=typical.finding.cause,
+            diagnosis=typical.finding.diagnosis,
             question_id=question.name if question else None,
             answered=bool(question and question.answer),
         )
+
+
+def _of_commonest_cause(members: list[Found]) -> Found | None:
+    """Runs count once each. One that says why its cause is unknown will do if there is no other."""
+    by_run = {found.trace_id: found for found in reversed(members) if found.finding.diagnosis}
+    known = [found for found in by_run.values() if found.finding.cause] or list(by_run.values())
+    counts = Counter(conclusion.advice_on(found) for found in known)
+    return max(reversed(known), key=lambda found: counts[conclusion.advice_on(found)], default=None)
+
+
+def _cause(review: Review) -> str | None:
+    return next((finding.cause for finding in review.findings if finding.cause), None)
 
 
 def _notices(summary: Summary, done: list[LineReview], left: Unread | None) -> list[str]:

@@ -11,6 +11,7 @@ from afterwit.context import Context
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.records import Result
 from afterwit.review import pipeline, unread
+from afterwit.review.causes import refresh
 from afterwit.runtime import pace
 from afterwit.store import jobs, schema
 from afterwit.store.provenance import chunks
@@ -55,6 +56,9 @@ def submit(ctx: Context, log: logs.Log, *, deep: bool = False, again: bool = Fal
                     _queue(ctx, conn, row, again=again, judge=judge)
                 batch.lines.setdefault(row, run.line)
                 batch.ids.append(name)
+    if judge and batch.fresh:
+        with ctx.write() as conn:  # its passages may show the cause of a fault that was reviewed before them
+            refresh.queue(ctx, conn)
     return batch
 
 
@@ -117,7 +121,7 @@ def _identified(ctx: Context, conn: Connection, run: LoggedRun) -> Trace:
 
 def _goes_on(conn: Connection, known: Stored, run: LoggedRun) -> bool:
     """Whether it is the same run, perhaps with more steps."""
-    old, new = known.trace, run.trace
+    old, new = known.trace._unsourced(), run.trace._unsourced()
     if old.input != new.input or old.user not in (None, new.user):
         return False
     if run.id_is_unique and old.output and old.output == new.output:  # whatever is now read of its steps

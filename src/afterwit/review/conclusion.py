@@ -1,9 +1,10 @@
 """Joins the local findings, an LLM's and a person's marks into one review, in which nothing is listed twice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from afterwit.review import sharing, suggestions, wording
+from afterwit.review.causes.advice import advice
 from afterwit.review.checker import OF_FACT, Checked
 from afterwit.review.result import (
     COSTS,
@@ -33,9 +34,14 @@ _KIN = (
 
 
 def conclude(
-    checked: Checked, deep: Deep, status: Status, triggers: list[Trigger], marks: Mapping[str, bool]
+    checked: Checked,
+    deep: Deep,
+    status: Status,
+    triggers: list[Trigger],
+    marks: Mapping[str, bool],
+    explain: Callable[[list[Found]], list[Found]] = list,
 ) -> tuple[Review, list[Found]]:
-    """`marks` say, by id, whether a person upheld a finding."""
+    """`marks` say, by id, whether a person upheld a finding. `explain` names the causes of those that stand."""
     run = checked.run
     read, unread = _joined(checked, deep, marks)
     distinct = {found.finding.id: found for found in reversed(read + unread)}  # the first with each id
@@ -43,7 +49,7 @@ def conclude(
     overruled = [found.finding for found in marked if found.finding.holds is False]
     ordered = _ordered(run, [found for found in marked if found.finding.holds is not False], read, unread)
     listed = islice(_with_new_causes(run, ordered), _MOST_FINDINGS)
-    standing = [_for_lessons(run, found) for found in listed]
+    standing = explain([_for_lessons(run, found) for found in listed])
     findings = [found.finding for found in standing]
     # The LLM's summary and advice may then rest on findings that are gone.
     is_outdated = bool(overruled or (deep.found and not read))
@@ -134,9 +140,18 @@ def _updates(checked: Checked) -> list[Suggestion]:
 
 
 def _suggestions(run: Timeline, findings: list[Found], by_llm: list[Suggestion]) -> list[Suggestion]:
-    advice = (wording.say(found.kind, "advice", run.language, **found.details) for found in findings if found.cause)
-    ours = [suggestions.weighed(run, text) for text in list(dict.fromkeys(advice))[:3]]
-    return list({suggestion.text: suggestion for suggestion in by_llm + ours}.values())
+    return list({suggestion.text: suggestion for suggestion in by_llm + advice_for(run, findings)}.values())
+
+
+def advice_for(run: Timeline, findings: list[Found]) -> list[Suggestion]:
+    texts = dict.fromkeys(advice_on(found) for found in findings if found.cause)
+    return [suggestions.weighed(run, text) for text in list(texts)[:3]]
+
+
+def advice_on(found: Found) -> str:
+    """What follows from its cause, or else from its kind."""
+    of_cause = advice(found.finding.diagnosis, found.language)
+    return of_cause or wording.say(found.kind, "advice", found.language, **found.details)
 
 
 def _for_lessons(run: Timeline, found: Found) -> Found:

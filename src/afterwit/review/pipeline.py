@@ -13,6 +13,8 @@ from afterwit.gate.verdicts import latest
 from afterwit.memory.guidance.lessons import watch_effect
 from afterwit.models.chat import LLMFailed
 from afterwit.review import checker, conclusion, marks, relapses, run_search, suggestions, topics, triggers
+from afterwit.review.causes import matching, of_findings, refresh
+from afterwit.review.causes.of_findings import Explainer
 from afterwit.review.checker import Checked
 from afterwit.review.result import Found, Review, Reviewed, Status, Trigger
 from afterwit.review.reviewer import Deep
@@ -119,7 +121,9 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
         raise Later(str(outcome.outage), outcome.outage.until)
 
     checked.found = [*reported, *(found for found in checked.found if not _is_reported(found, reported, marked))]
-    review, findings = conclusion.conclude(checked, outcome.deep, outcome.status, why, marked)
+    started = ctx.db.now()
+    explain = Explainer(ctx, checked.run).explained if judge else list
+    review, findings = conclusion.conclude(checked, outcome.deep, outcome.status, why, marked, explain)
     clashing = clashes.among(ctx, checked.evidence, stored.trace.input, judge)
     findings = [_unless_asked(found, clashing) for found in findings]
     with_topics = [(found, topics.of_finding(encoder, found)) for found in findings]
@@ -127,12 +131,16 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:
             return  # erased, or changed and queued again
-        if not provenance.all_exist(conn, facts, checked.facts):
+        quoted = of_findings.sources_of(ctx, conn, findings)
+        if quoted is None or not provenance.all_exist(conn, facts, checked.facts):
             ctx.enqueue(conn, job.kind, **job.payload)  # it may quote a fact that has just been erased
             return
         time = stored.trace.time or ctx.db.now()
         row = _store(ctx, conn, checked, review, outcome.deep, chance, time)
+        ctx.cite(conn, reviews, row, quoted)
         keep_findings(ctx, conn, row, stored, time, with_topics)
+        if any(found.basis for found in findings) and (_learned_since(ctx, conn, started) or _is_taught(conn, row)):
+            refresh.queue(ctx, conn, stored.id)
         _note_uses(ctx, conn, row, checked, bool(findings))
         clashes.ask(ctx, conn, clashing, stored.row, stored.id)
         if standings is not None:
@@ -147,6 +155,12 @@ def _unless_asked(found: Found, clashing: list[clashes.Clash]) -> Found:
     """An answer that kept to the owner's fact against a passage needs no question but the clash's."""
     is_asked = any(clash.passage == found.finding.evidence for clash in clashing)
     return found.model_copy(update={"cause": None}) if is_asked else found
+
+
+def _is_taught(conn: Connection, review: int) -> bool:
+    """Whether it has joined a cluster whose question the owner has answered."""
+    joined = select(schema.findings.c.cluster).where(schema.findings.c.review == review)
+    return conn.scalar(select(lessons.c.id).where(lessons.c.cluster.in_(joined)).limit(1)) is not None
 
 
 def _chance(ctx: Context, conn: Connection, job: Job, old: Row[Any] | None) -> float:
@@ -225,7 +239,8 @@ def _note_uses(ctx: Context, conn: Connection, review: int, checked: Checked, fa
                 watch_effect(ctx, conn, lesson.name)
 
 
-def get(ctx: Context, name: str) -> Reviewed:
+def get(ctx: Context, name: str, *, matched: bool = False) -> Reviewed:
+    """If `matched`, each of its passages is looked for among the bank's documents."""
     with ctx.read() as conn:
         stored = storage.get(ctx, conn, name)
         names = storage.names(conn, stored.row)
@@ -235,5 +250,6 @@ def get(ctx: Context, name: str) -> Reviewed:
         review = marks.with_corrections(conn, stored.row, Review.model_validate(result)) if result else None
     aliases = [alias for alias in names if alias != stored.id]
     known: dict[str, Any] = {"rating": stored.rating, "comment": stored.comment, "given": stored.given}
-    fields = {**vars(stored.trace), **known, "aliases": aliases}
+    sources = matching.sources_of(ctx, stored.trace) if matched else stored.trace.sources
+    fields = {**vars(stored.trace), **known, "aliases": aliases, "sources": sources}
     return Reviewed.model_construct(**fields, gate=gated[1] if gated else None, review=review)

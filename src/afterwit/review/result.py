@@ -6,7 +6,9 @@ from pydantic import computed_field, model_validator
 
 from afterwit.gate.result import GateResult
 from afterwit.records import Result, digest
+from afterwit.review.causes.result import Cause, Diagnosis
 from afterwit.text.unicode import Language
+from afterwit.traces.passage_sources import PassageSource
 from afterwit.traces.record import Rating, Trace
 
 Severity = Literal["high", "medium", "low"]
@@ -29,6 +31,7 @@ class Finding(Result):
     """One fault. `quote` is verbatim from the run, and `evidence` is what tells against it.
 
     `holds` is a person's mark, and `correction` what they say that the app should have said.
+    `cause` is why an answer was wrong, where that can be told, and `diagnosis` has the page and the words that show it.
     """
 
     type: str
@@ -41,6 +44,8 @@ class Finding(Result):
     tier: Literal["local", "llm"] = "local"
     holds: bool | None = None
     correction: str | None = None
+    cause: Cause | None = None
+    diagnosis: Diagnosis | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -99,14 +104,30 @@ class Review(Result):
         return not self.findings and self.overall_score is None
 
 
-class Reviewed(Trace):
-    """A stored trace. `review` is None until a worker has made it; `given` names the facts and lessons it was given."""
+class MatchedSource(PassageSource):
+    """`document` is the id of the bank's document that the passage is from."""
 
+    document: str | None = None
+
+
+class Reviewed(Trace):
+    """A stored trace. `review` is None until a worker has made it; `given` names the facts and lessons it was given.
+
+    `sources` has an entry for each passage: those of its `context`, and then those of its retrieval steps.
+    """
+
+    sources: list[MatchedSource] = []  # type: ignore[assignment]
     rating: Rating | None = None
     comment: str | None = None
     given: list[str] = []
     gate: GateResult | None = None
     review: Review | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_sources(cls, data: Any) -> Any:
+        """They are kept as a server sent them."""
+        return data
 
 
 class Found(Result):
@@ -128,6 +149,8 @@ class Found(Result):
     source: str | None = None  # of the evidence
     settled_by: str | None = None  # the question whose answer is the evidence
     confirms: str | None = None  # the id of the local finding that the LLM says this is
+    basis: str = ""  # a digest of what the bank knew when its finding was diagnosed
+    read: str = ""  # and one of the passages that were read for that
 
     def having(self, **changes: Any) -> "Found":
         """With these changes to its finding."""

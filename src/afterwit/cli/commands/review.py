@@ -18,7 +18,7 @@ from afterwit.errors import InvalidInput
 from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
-    from afterwit.bank.types import BadRow, LogPreview, RecurringFault, Report, Review, Run
+    from afterwit.bank.types import BadRow, Diagnosis, LogPreview, RecurringFault, Report, Review, Run
 
 COLOURS = {"high": "red", "medium": "yellow", "low": None}
 _THIS_OR_WORSE = {"high": {"high"}, "medium": {"high", "medium"}, "low": {"high", "medium", "low"}}
@@ -203,6 +203,9 @@ def _show_report(report: "Report", flags: str) -> None:
     elif summary.unchecked:
         totals += f" {summary.unchecked} could not be checked."
     say(f"{report.source}: {totals}{reused}{skipped}", bold=True)
+    if summary.by_cause:
+        counts = ", ".join(f"{cause} {count}" for cause, count in sorted(summary.by_cause.items()))
+        say(f"Wrong answers by cause: {counts}.")
     _show_faults("Recurring faults", [fault for fault in summary.faults if fault.count > 1], _MOST_RECURRING_FAULTS)
     _show_faults("Seen once", [fault for fault in summary.faults if fault.count == 1], _MOST_SINGLE_FAULTS)
     if summary.worst:
@@ -224,6 +227,14 @@ def _show_report(report: "Report", flags: str) -> None:
         say("\n".join(report.notices), indent=2)
 
 
+def show_cause(diagnosis: "Diagnosis", indent: int) -> None:
+    label = f"Cause, {diagnosis.cause}" if diagnosis.cause else "Cause"
+    say(f"{label}: {diagnosis.description}", indent=indent, hang=2)
+    for page in (diagnosis.page, diagnosis.rival):
+        if page and page.quote:
+            say(f"“{shorten(page.quote, 300)}”", indent=indent + 2, dim=True)
+
+
 def _show_faults(title: str, faults: Sequence["RecurringFault"], most: int) -> None:
     if faults:
         heading(title)
@@ -234,6 +245,9 @@ def _show_faults(title: str, faults: Sequence["RecurringFault"], most: int) -> N
         has_other_evidence = example.evidence not in (None, example.quote)
         if has_other_evidence or example.type == "unsupported" or example.tier == "llm":
             say(shorten(example.description, 400), indent=11, dim=True)
-        say(f"→ {'You have answered the question about this.' if fault.answered else fault.advice}", indent=11, hang=2)
+        if fault.diagnosis:
+            show_cause(fault.diagnosis, indent=11)
+        is_done = fault.answered and not fault.cause  # an answer mends no page
+        say(f"→ {'You have answered the question about this.' if is_done else fault.advice}", indent=11, hang=2)
     if len(faults) > most:
         say(f"... and {len(faults) - most} more, which --html and --json list.", indent=2, dim=True)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from afterwit.cli.command import Call, Heading, command
-from afterwit.cli.commands.review import COLOURS, score
+from afterwit.cli.commands.review import COLOURS, score, show_cause
 from afterwit.cli.options import Limit, Offset, User, YesOrNo
 from afterwit.cli.terminal import heading, say, warn
 from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
-    from afterwit.bank.types import Listed, Reviewed, Suggestion
+    from afterwit.bank.types import Listed, MatchedSource, Reviewed, Suggestion
 
 RunId = Annotated[str, Argument(metavar="TRACE", help="The run's id, from `afterwit traces`.")]
 FindingId = Annotated[str, Argument(metavar="FINDING", help="The finding's id, from `afterwit trace`.")]
@@ -59,6 +59,7 @@ def trace(call: Call, trace_id: RunId) -> None:
     """Show one run, and the faults that its review found."""
     if not call.bank.get_trace(trace_id).review:
         call.drain()
+    call.drain(["causes"])
     call.print(call.bank.get_trace(trace_id), _show_trace)
 
 
@@ -92,6 +93,12 @@ def miss(call: Call, trace_id: RunId, quote: WrongWords, correction: Correction 
     trace(call, trace_id)
 
 
+def _source_line(source: "MatchedSource") -> str:
+    name = source.source or source.document or source.id
+    document = f"document {source.document}" if source.document not in (None, name) else None
+    return ", ".join(shorten(part, 200) for part in (source.title, name, document) if part) or "not known"
+
+
 def _show_trace(trace: "Reviewed") -> None:
     say(f"User: {shorten(trace.input, 500)}", hang=6)
     say(f"App:  {shorten(trace.output, 500)}", hang=6)
@@ -99,6 +106,10 @@ def _show_trace(trace: "Reviewed") -> None:
         say(f"Expected: {shorten(trace.expected, 500)}", hang=6)
     if trace.app_version:
         say(f"Version: {trace.app_version}")
+    if any(source.id or source.source or source.title or source.document for source in trace.sources):
+        say("Sources:")
+        for number, source in enumerate(trace.sources, 1):
+            say(f"{number}. {_source_line(source)}", indent=2, hang=3)
     review = trace.review
     if not review:
         say("It has no review yet.")
@@ -109,6 +120,8 @@ def _show_trace(trace: "Reviewed") -> None:
         place = ", ".join(filter(None, [step, finding.agent, f"id {finding.id}"]))
         say(f"[{finding.severity}] {finding.description} ({place})", indent=2, hang=2, fg=COLOURS[finding.severity])
         say(f"“{shorten(finding.quote, 300)}”", indent=4)
+    for diagnosis in dict.fromkeys(finding.diagnosis for finding in review.findings if finding.diagnosis):
+        show_cause(diagnosis, indent=2)
     for finding in review.overruled:
         say(f"[overruled] {finding.description} (id {finding.id})", indent=2, hang=2, dim=True)
     for suggestion in review.suggestions:

@@ -178,6 +178,7 @@ def _version(content: Content, number: int, by: str, now: datetime) -> dict[str,
 
 def _write_fact(ctx: Context, conn: Connection, lesson: int) -> list[int]:
     row = conn.execute(select(lessons).where(_table.id == lesson)).one()
+    facts.queue_causes(ctx, conn)  # an example is a right answer too
     if row.kind != "knowledge" or row.status != "approved":
         return []
     first, latest = row.versions[0], row.versions[-1]
@@ -284,6 +285,7 @@ def retire(ctx: Context, conn: Connection, rows: Sequence[Row[Any]]) -> None:
         conn.execute(held.values(held_by=None, held_at=None))
         provenance.forget_sources(conn, lessons, row.id)  # it stays on record
         ctx.remove(conn, documents, conn.scalars(facts.document_ids(ctx, document(row.name))))
+        facts.queue_causes(ctx, conn)
 
 
 def reinstate(ctx: Context, conn: Connection, rows: Sequence[Row[Any]], by: str) -> list[int]:

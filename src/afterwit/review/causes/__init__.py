@@ -1,6 +1,10 @@
-"""Why an answer was wrong: a document, retrieval, or the model.
+"""Why an answer was wrong: a document, retrieval, or the model. `diagnosis.diagnose` takes these steps:
 
-1. `passages` has what the app was given, and `matching` finds each passage's document in the bank.
-2. `pages` searches the owner's documents for what the app might have been given.
-3. `diagnosis.diagnose` reads both against the answers, and gives a `result`.
+1. `case` gathers `excerpts`: the `passages` that the app was given, and what it might have been given. That is sought
+   in the bank's `pages`, or else among the `logged` passages of other runs. `matching` finds a passage's document.
+2. `signals` reads those against the question and the answers, by code and by the judge.
+3. `weights` joins the signals into a `result`, and `places` finds its quotes in their documents.
+
+`of_findings` does that for a run's wrong answers, by their `right_answers`, and adds `advice`.
+`refresh` does it again when more is known.
 """

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from afterwit.traces.passage_sources import PassageSource
-from afterwit.traces.record import Trace
+from afterwit.traces.record import Trace, words_of
 
 
 @dataclass(frozen=True)
@@ -14,5 +14,4 @@ class Passage:
 
 def of_run(trace: Trace) -> list[Passage]:
     """Its context, and what its retrieval steps gave."""
-    retrieved = [Trace.parse({"context": step.output}) for step in trace.steps if step.kind == "retrieval"]
-    return [Passage(text) for given in (trace, *retrieved) for text in given.context]
+    return [Passage(words_of(text), source) for text, source in trace._passages()]

@@ -20,6 +20,7 @@ class Place(Result):
     """Some words of a page. `document` is its id if the bank has it, and `source` its path or address.
 
     `quote` is verbatim: from `start` to `end` of the document if those are given, and else from a passage.
+    `trace_id` is the other run that was given that passage, where the page is known only from the log.
     """
 
     document: str | None = None
@@ -29,6 +30,7 @@ class Place(Result):
     quote: str = ""
     start: int | None = None
     end: int | None = None
+    trace_id: str | None = None
 
     @property
     def name(self) -> str | None:
@@ -46,12 +48,15 @@ class Diagnosis(Result):
     - `misread`: the answer, which the app was given.
 
     An answer that follows its page, where no right answer is known, has the cause `document` and no kind.
+    `missing` has no cause where the bank lacks the app's pages, since one that is never retrieved may have the answer.
+    `description` says all this in a sentence, in the language of the run.
     """
 
     cause: Cause | None = None
     kind: Kind | None = None
     page: Place | None = None
     rival: Place | None = None
+    description: str = ""
 
     @classmethod
     def of(cls, kind: Kind, page: Place | None, rival: Place | None = None) -> Self:

@@ -64,6 +64,13 @@ def compare(run: Timeline, encoder: Encoder | None) -> Comparison | None:
     return min(comparisons, key=lambda comparison: ("right", "doubt", "contradicts", "omits").index(comparison.ruling))
 
 
+def gives(question: str, answer: str, right: str, judge: Judge | None, encoder: Encoder | None) -> bool:
+    """Whether an answer is plainly the right one."""
+    return (
+        squash(answer) == squash(right) or _Pair(question, answer, right, judge, encoder).compared().ruling == "right"
+    )
+
+
 def accepted(expected: str) -> list[str]:
     """Sets of questions often list several wordings, of which any will do."""
     listed = parse(expected)

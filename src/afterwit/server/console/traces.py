@@ -91,7 +91,8 @@ def _turns(run: Reviewed) -> list[ShownEvent]:
 @screen("trace")
 def trace(v: Visit) -> Response:
     run = v.bank.get_trace(v.get("id"))
-    return v.show("trace", run=run, turns=_turns(run))
+    passages = list(zip(internal.passages_of(run), run.sources, strict=True))
+    return v.show("trace", run=run, turns=_turns(run), passages=passages)
 
 
 @trace.action
