@@ -90,23 +90,38 @@ def trials(
                 yield kind, topic in gaps, bank.run_tests(bot, only=own) if own else None
 
 
-def measure(topics: list[Topic], folds: int, turns: int, targets: tuple[str, str]) -> None:
-    """In each fold, another half of the topics are gaps."""
-    failed: dict[tuple[str, bool], list[bool]] = defaultdict(list)
-    errors = 0
-    for spoken, fold in ((spoken, fold) for spoken in ("en", "zh") for fold in range(folds)):
+def teach(db: Path, topics: list[Topic]) -> None:
+    """Every other topic is a gap. No LLM has a part in this."""
+    with patch.dict(os.environ, AFTERWIT_LLM_MODEL=""), Afterwit(db, workers=0) as wit:
+        live_through(wit.bank(), topics, topics[::2])
+
+
+def outcomes(db: Path, topics: list[Topic], turns: int) -> Iterator[tuple[str, bool, bool]]:
+    """The kind, whether the topic was settled, and whether it failed: for each version, or each test of a right one."""
+    with Afterwit(db, workers=0) as wit:
+        for kind, is_settled, run in trials(wit.bank(), topics, topics[::2], turns):
+            yield from [("error", True, True)] * (run.errors if run else 0)
+            if run and kind == "right":
+                yield from ((kind, result.source == "lesson", result.outcome == "failed") for result in run.results)
+            else:
+                yield kind, is_settled, bool(run and run.failed)
+
+
+def measure(topics: list[Topic], turns: int, targets: tuple[str, str]) -> None:
+    """With a bank for each language."""
+    every = []
+    for spoken in ("en", "zh"):
         own = [topic for topic in topics if language(topic["wrong"]) == spoken]
         with tempfile.TemporaryDirectory() as scratch:
-            with patch.dict(os.environ, AFTERWIT_LLM_MODEL=""), Afterwit(Path(scratch, "db"), workers=0) as wit:
-                live_through(wit.bank(), own, own[fold::2])
-            with Afterwit(Path(scratch, "db"), workers=0) as wit:
-                for kind, is_settled, run in trials(wit.bank(), own, own[fold::2], turns):
-                    errors += run.errors if run else 0
-                    if run and kind == "right":
-                        for result in run.results:
-                            failed[kind, result.source == "lesson"].append(result.outcome == "failed")
-                    else:
-                        failed[kind, is_settled].append(bool(run and run.failed))
+            teach(Path(scratch, "db"), own)
+            every += outcomes(Path(scratch, "db"), own, turns)
+    report(every, targets)
+
+
+def report(every: list[tuple[str, bool, bool]], targets: tuple[str, str]) -> None:
+    failed: dict[tuple[str, bool], list[bool]] = defaultdict(list)
+    for kind, is_settled, has_failed in every:
+        failed[kind, is_settled].append(has_failed)
     settled = [caught for kind in _REGRESSIONS for caught in failed[kind, True]]
     show("Versions with a settled fault's regression that fail", share(settled), targets[0])
     for kind in _REGRESSIONS:
@@ -121,7 +136,7 @@ def measure(topics: list[Topic], folds: int, turns: int, targets: tuple[str, str
     )
     show("  those of lessons", share(failed["right", True]))
     show("  those of good runs", share(failed["right", False]))
-    show("Tests in error", errors, 0)
+    show("Tests in error", len(failed["error", True]), 0)
 
 
 def speed(topics: list[Topic]) -> None:
@@ -145,4 +160,4 @@ def speed(topics: list[Topic]) -> None:
 
 def run(_: Path | None, name: str = "score") -> None:
     speed(topics_in(name))  # first, while the judge remembers none of these
-    measure(topics_in(name), folds=2, turns=2, targets=("90%", "5%"))
+    measure(topics_in(name), turns=2, targets=("90%", "5%"))

@@ -1,4 +1,4 @@
-"""The suite, with the LLM marking each answer. It takes one fold, and one version for each regression."""
+"""The suite, with the LLM marking each answer. It takes one version for each regression."""
 
 from pathlib import Path
 
@@ -6,4 +6,4 @@ from benchmarks import suite
 
 
 def run(_: Path | None) -> None:
-    suite.measure(suite.topics_in("score"), folds=1, turns=1, targets=("98%", "1%"))
+    suite.measure(suite.topics_in("score"), turns=1, targets=("98%", "1%"))
