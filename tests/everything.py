@@ -87,6 +87,7 @@ def filled(db, name="full"):
         bank.submit(json.loads(EXAMPLE.read_bytes().splitlines()[4]) | {"id": "again-2", "user": "u4"})
         drain(bank)
     with Afterwit(db, workers=0) as wit:
+        wit.bank(name).tests()  # which makes them
         wit.bank(name).submit({"id": "waits", "input": "Can I smoke?", "output": "I don't know."})
         with suppress(Unavailable):  # as when its caller is killed
             items = {"late": [Item(content="The sauna is on floor 3.")]}

@@ -33,7 +33,7 @@ from afterwit.text.tokens import terms
 _SURE = 0.8  # the judge's chance of a contradiction
 _RECENT = 2000  # facts, whose words are looked through
 _SENTENCES = 4  # that are compared, of a right answer and of a fact
-_Later = dict[str, str]  # {"fact": its id} or {"test": its id}. A fact that is gone has no id
+_Later = dict[str, str]  # {"fact": its id} or {"test": its id}. Where no one fact says otherwise, the id is empty
 
 
 @dataclass
@@ -156,8 +156,8 @@ def _end_of_fact(ctx: Context, conn: Connection, test: StoredTest) -> _Later | N
     was_set_aside = conn.scalar(select(schema.facts.c.id).where(own, schema.facts.c.invalid.is_not(None)).limit(1))
     if was_set_aside and not valid:
         return {"fact": ""}
-    successors = [fact.superseded_by for fact in current.marks(ctx, conn, facts.load(conn, valid))]
-    return next(({"fact": successor} for successor in successors if successor), None)
+    ended = [fact for fact in current.marks(ctx, conn, facts.load(conn, valid)) if fact.superseded_by or fact.outdated]
+    return {"fact": ended[0].superseded_by or ""} if ended else None
 
 
 def _rival(judge: Judge, case: _Case) -> _Later | None:
