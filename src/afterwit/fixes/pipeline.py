@@ -101,9 +101,11 @@ class _Sweep:
         self.problem: str | None = None
 
     def _with_losers(self, lesson: Answer) -> Answer:
-        """Only a conflict's answer rules against sentences by name."""
+        """The sentences that it rules against: as a conflict's answer, or by being one side of an open one."""
         ruled = (conflict for conflict in self._conflicts if conflict.question_id == lesson.question_id)
         wrong = [_place(side) for conflict in ruled for side in conflict.losing]
+        for conflict in (conflict for conflict in self._conflicts if not conflict.ruling):
+            wrong += stale.losers([_place(side) for side in conflict.sides], lesson)
         return replace(lesson, wrong=wrong, overrules=lesson.overrules if _is_of_log(lesson) else [])
 
     def _do(self, tasks: list[Task]) -> None:

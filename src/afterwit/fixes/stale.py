@@ -8,7 +8,7 @@ from afterwit.fixes.leads import Fresh, Lead, Reading, Readings
 from afterwit.fixes.records import Edit
 from afterwit.fixes.rewriting import Mending
 from afterwit.fixes.shelf import Shelf
-from afterwit.judge.references import fingerprint
+from afterwit.judge.references import fingerprint, words
 from afterwit.memory.beliefs import rivalry
 from afterwit.memory.beliefs.rivalry import Page, Sentence
 from afterwit.memory.recall.candidates import Hit
@@ -25,6 +25,14 @@ def search(shelf: Shelf, answer: Answer) -> tuple[list[Hit], list[str]]:
     """The passages that bear on it: those of documents, and the keys of the log's."""
     query = f"{answer.asked} {answer.right}"
     return shelf.nearest(query, _NEAREST), shelf.nearest_logged(query, _NEAREST)
+
+
+def losers(sides: list[Place], answer: Answer) -> list[Place]:
+    """Of sentences that conflict, where one has the answer already, as when only one of two pages has been mended."""
+    subject = words(answer.asked or answer.right)
+    agreeing = [side for side in sides if rewriting.says(side.quote, answer.right)]
+    is_about_it = subject and any(subject <= words(side.quote) for side in agreeing)
+    return [side for side in sides if side not in agreeing] if is_about_it else []
 
 
 def read(shelf: Shelf, readings: Readings, answer: Answer, hits: list[Hit], logged: list[str]) -> Fresh:
