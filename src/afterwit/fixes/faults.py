@@ -1,12 +1,13 @@
 """What wrong answers say of the pages: that one is stale, is missing, was not retrieved, or was misread."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from afterwit.context import Context
-from afterwit.fixes import log_pages, rewriting, run_index, stale
+from afterwit.fixes import log_pages, page_text, rewriting, run_index, stale
 from afterwit.fixes.answers import Answer
 from afterwit.fixes.leads import Fresh, Lead, Reading, Readings
 from afterwit.fixes.run_index import FAULT, Fault, Run
@@ -121,11 +122,19 @@ class Case:
         if diagnosis.kind in ("stale", "conflict"):
             _, right = self.answer
             return stale.lead(self.shelf, place, right, self.fault.event.asked) if right else None
+        if diagnosis.kind == "not_retrieved" and self._had_older(place.quote):
+            return None
         document = self.shelf.document(place.document) if place.document else None
         text = document.text if document else place.quote
         covered = sorted(set(terms(self.fault.event.asked)).intersection(terms(text)))
         cover = (digest(text)[:12], digest(place.quote, covered)[:12])
         return Lead(kind=diagnosis.kind, place=place, wording=self._wording(text), cover=cover)
+
+    def _had_older(self, sentence: str) -> bool:
+        """Whether the run was given this very sentence, from before its figures were mended."""
+        texts = [page_text.of_passage(passage.text) for passage in self.run.passages]
+        given = (text[start:end] for text in texts for start, end in page_text.whole_sentences(text))
+        return _without_digits(sentence) in map(_without_digits, given)
 
     def _has_entry(self, asked: str | None) -> bool:
         """Whether a page now has the owner's answer word for word, which no judge need read."""
@@ -168,3 +177,7 @@ class Case:
     def _is_owners(self, name: str) -> bool:
         """As a product's or a place's name is, if some page has it."""
         return any(key(name) in hit.fact.text.casefold() for hit in self.shelf.nearest(name, _NEAREST))
+
+
+def _without_digits(text: str) -> str:
+    return re.sub(r"\d", "", squash(text))

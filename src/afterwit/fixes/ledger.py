@@ -89,14 +89,16 @@ class Ledger:
         row = self._rows.get(name)
         return bool(row and row.status != "closed" and all(getattr(row, key) == value for key, value in values.items()))
 
-    def values(self, draft: Draft, *, firm: bool) -> dict[str, Any]:
+    def values(self, name: str, draft: Draft, *, firm: bool) -> dict[str, Any]:
+        """Its trail keeps the runs of pages that have been mended already."""
+        before = self._trails.get(name) or Trail(keys=[])
         clues = draft.matter.clues
         trail = Trail(
             keys=draft.matter.keys,
-            clusters=draft.clusters,
+            clusters=sorted({*before.clusters, *draft.clusters}),
             answers=list(dict.fromkeys(clue.answer for clue in clues if clue.answer)),
             covers=draft.covers,
-            latest=draft.latest,
+            latest=max(filter(None, [before.latest, draft.latest]), default=None),
             firm=firm,
         )
         stored = {

@@ -262,7 +262,7 @@ class _Sweep:
         if draft.kind == "conflict" and not draft.matter.of("stale"):
             draft.body = draft.body.model_copy(update=self._question(conn, draft, sources, posed))
         is_taught = any((clue.answer or "").startswith(answers.LESSON) for clue in draft.matter.clues)
-        values = ledger.values(draft, firm=self._shelf.has_documents or is_taught)
+        values = ledger.values(name, draft, firm=self._shelf.has_documents or is_taught)
         if not ledger.is_current(name, values):
             ledger.keep(conn, name, values, sources)
 
