@@ -177,6 +177,15 @@ def test_a_sentence_is_given_its_rivals_values(sentence, other, aligned):
     assert propositions.aligned(sentence, other) == aligned
 
 
+@pytest.mark.parametrize(("later", "status"), [(JANUARY, "disputed"), (APRIL, "current")])
+def test_a_figure_that_the_judge_overlooks_is_asked_about_and_never_supersedes(lite, judge, monkeypatch, later, status):
+    monkeypatch.setattr("afterwit.judge.pairs.relations", lambda _, pairs: [None] * len(pairs))
+    lite.retain("Refunds are paid within 14 days.", timestamp=JANUARY)
+    lite.retain("We pay refunds within 7 days.", timestamp=later)
+    drain(lite)
+    assert statuses(lite, "days") == [status, status]
+
+
 def test_a_sentence_has_its_setting():
     table = "| Plan | Price |\n|---|---|\n| Basic | $5 |"
     page = Page("p", f"# Prices\n\n## Adults\n\n{table}\n\nYou may not:\n\n- share\n- resell\n\nPay monthly.")

@@ -52,7 +52,10 @@ def _in_one_setting(judge: Judge, compared: list[tuple[BeliefStatement, BeliefSt
     judged = zip(compared, kinds, strict=True)
     found: _Links = {(one.id, other.id): kind for (one, other), kind in judged if kind and _could_be(kind, one, other)}
     # The judge often misses a changed figure. It does see whether two would say the same if they had the same one.
-    unrelated = [(one, other) for one, other in compared if (one.id, other.id) not in found]
+    # That is sure enough for a question, but not for one to end the other unseen.
+    unrelated = [
+        (one, other) for one, other in compared if (one.id, other.id) not in found and one.would_dispute(other)
+    ]
     revalued = [
         (one, other) for one, other in unrelated if propositions.has_new_value(one.proposition, other.proposition)
     ]
