@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import pdf
 
-from afterwit.fixes import figure_swaps, patches
+from afterwit.fixes import figure_swaps, patches, proposals
 from afterwit.fixes.records import Edit, Fix
 from afterwit.fixes.rewriting import Mending
 from afterwit.runtime import clock
@@ -173,3 +173,9 @@ def test_a_csv_keeps_its_columns(lite):
         'What is the limit?,"It is $1,200."',
         'Dogs?,"No, dogs stay in the ""yard""."',
     ]
+
+
+def test_the_owners_words_go_into_a_page_once():
+    olds = ["We open Monday to Saturday.", "We are closed on Sundays."]
+    edits = [Edit(page="shop.md", old=old, new="We now open on Sundays.", wording="owner") for old in olds]
+    assert proposals._said_once(edits) == edits[1:]

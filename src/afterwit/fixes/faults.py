@@ -30,7 +30,9 @@ _FIRST, _LATEST = 12, 4
 _NEAREST = 4
 _LONGEST_WORDING = 160  # characters, at which a question has been cut short
 _OF_ONESELF = lexicon.either(
-    r"i['’]?m|i am|i['’]ve|i (?:have|had|was|live|work)|we['’]re|we are", "我们?(?:是|有|在|住|得了|患|家)"
+    r"i['’]?m|i am|i['’]ve|i (?:have|had|was|live|work)|we['’]re|we are"
+    r"|(?:i|we) (?:just )?(?:\w+[^e]ed|bought|paid|lost|got|took|left|sent)",
+    "我们?(?:是|有|在|住|得了|患|家)",
 )
 
 

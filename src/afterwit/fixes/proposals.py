@@ -15,6 +15,7 @@ from afterwit.fixes.records import Edit, FixBody
 from afterwit.fixes.shelf import Shelf
 from afterwit.fixes.wording import say
 from afterwit.inbox import questions
+from afterwit.judge.references import words
 from afterwit.memory.guidance import lessons
 from afterwit.review.causes.result import Kind, Place
 from afterwit.store import schema
@@ -111,6 +112,7 @@ class Drafter:
             clue = first.get(spot(place)) or wrong[spot(place), place.start]
             if edit := self._edit(place, clue, origins):
                 edits.append(edit)
+        edits = _said_once(edits)
         proposal = "\n".join(dict.fromkeys(edit.new for edit in edits)) or None
         fields = {"places": places, "edits": edits, "proposal": proposal, "answer": stale[0].right}
         return {"advice": "edit" if edits else "by_hand", **fields}
@@ -180,6 +182,17 @@ class Drafter:
             edit = _edit_at(places[0], old=places[0].quote, new=new, wording="llm")
             return {"advice": "edit", "proposal": new, "edits": [edit], **fields}
         return {"advice": "by_hand" if self.shelf.ctx.settings.llm_for("reviewer") else "no_llm", **fields}
+
+
+def _said_once(edits: list[Edit]) -> list[Edit]:
+    """The owner's words go into a page once, in place of the sentence that is nearest to them."""
+
+    def nearness(edit: Edit) -> int:
+        return len(words(edit.old) & words(edit.new))
+
+    pasted = sorted((edit for edit in edits if edit.wording == "owner"), key=nearness)
+    nearest = {(edit.page, edit.new): edit.old for edit in pasted}
+    return [edit for edit in edits if nearest.get((edit.page, edit.new), edit.old) == edit.old]
 
 
 def _places(clues: list[Clue]) -> list[Place]:
