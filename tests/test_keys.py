@@ -16,14 +16,14 @@ ROLES = ("app", "reviewer", "admin")
 # Stated here afresh, by what the roles are for, so that a slip in the server's own table shows.
 FOR_ADMINS = re.compile(
     r"\w+ /v1/default/(keys|audit|check|backup|import)|GET B/archive|(PUT|PATCH|DELETE) B(/config)?$"
-    r"|POST B/(dify/sync|consolidation|operations)"
+    r"|POST B/(dify/sync|dify/load|consolidation|operations)"
     r"|DELETE B/(users|traces/x$|memories|documents|observations|operations|cases/x$)"
-    r"|POST B/python/(erase|delete_bank|cancel$|retry|_note_synced)"
+    r"|POST B/python/(erase|delete_bank|cancel$|retry|_note_synced|_note_origins)"
 )
 FOR_REVIEWERS = re.compile(
     r"(?!GET).*(answer|approve|reject($|_)|retire|replay|mark|_lesson|B/lessons|undo|done|announce|trial|/eval|restore"
     r"|again|rules?/preview|_rule|_miss|/findings|review.unread|reprocess|retag|edit_|_directive|B/directives|knowledge-base|clear|delete_mental)|PATCH|DELETE"
-    r"|POST.*(B/tests|B/test-runs|python/(\w+_tests?$(?<!export_tests)|_test_request|confirm_wordings)|dismiss)"
+    r"|POST.*(B/tests|B/test-runs|python/(\w+_tests?$(?<!export_tests)|_test_request|confirm_wordings)|dismiss|fixes/find|find_fixes|reopen)"
 )
 
 
