@@ -63,21 +63,23 @@ class Ledger:
         return {name: draft for name, draft in standing.items() if not self._is_mended(name, draft, ended)}
 
     def _ended(self, found: set[str]) -> dict[str, datetime]:
-        """The clusters whose page was stale or missing, and no longer is, each with the time of its latest run."""
+        """The clusters and answers whose page is no longer stale or missing, each with its latest run's time."""
         ended: dict[str, datetime] = {}
         for name, trail in self._trails.items():
             is_of_content = self._rows[name].kind in ("stale", "conflict", "missing")
             if is_of_content and name not in found and trail.firm and trail.latest:
-                ended |= {cluster: max(trail.latest, ended.get(cluster, trail.latest)) for cluster in trail.clusters}
+                for key in (*trail.clusters, *trail.answers):
+                    ended[key] = max(trail.latest, ended.get(key, _NEVER))
         return ended
 
     def _is_mended(self, name: str, draft: Draft, ended: dict[str, datetime]) -> bool:
         """Runs from before a page was mended say nothing against it, though they are as wrong as ever."""
         if draft.kind not in _ABOUT_RUNS or not draft.latest:
             return False
-        clusters = {clue.cluster for clue in draft.matter.clues}
+        # A run that is reviewed again may join another cluster, and keeps its answer.
+        ends = [max(ended.get(key or "", _NEVER) for key in (clue.cluster, clue.answer)) for clue in draft.matter.clues]
         is_new = name not in self._rows or self._rows[name].status == "closed"
-        if is_new and draft.kind != "missing" and all(draft.latest <= ended.get(c or "", _NEVER) for c in clusters):
+        if is_new and draft.kind != "missing" and draft.latest <= min(ends):
             return True
         trail = self._trails.get(name)
         if not trail or not trail.latest or draft.latest > trail.latest:
