@@ -88,6 +88,7 @@ def filled(db, name="full"):
         drain(bank)
     with Afterwit(db, workers=0) as wit:
         wit.bank(name).tests()  # which makes them
+        wit.bank(name).find_fixes()
         wit.bank(name).submit({"id": "waits", "input": "Can I smoke?", "output": "I don't know."})
         with suppress(Unavailable):  # as when its caller is killed
             items = {"late": [Item(content="The sauna is on floor 3.")]}
@@ -117,6 +118,7 @@ def views(bank):
         "tests": bank.tests(),
         "test_runs": [bank.test_run(each.id) for each in bank.test_runs()],
         "alerts": bank.alerts(),
+        "fixes": bank.fixes(),
         "operations": bank.operations(limit=1000),
         "stats": bank.stats().model_dump(exclude={"bank_id"}),
     }
