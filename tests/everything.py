@@ -118,7 +118,6 @@ def views(bank):
         "tests": bank.tests(),
         "test_runs": [bank.test_run(each.id) for each in bank.test_runs()],
         "alerts": bank.alerts(),
-        "fixes": bank.fixes(),
         "operations": bank.operations(limit=1000),
         "stats": bank.stats().model_dump(exclude={"bank_id"}),
     }

@@ -122,7 +122,7 @@ def test_memory(cli, tmp_path):
 
 def test_a_worker_runs_alone(cli):
     [name] = cli.json("submit", "-", input='{"input": "Hi", "output": "Hello."}')["ids"]
-    assert cli.json("stats")["pending_operations"] == 1
+    assert cli.json("stats")["pending_operations"] == 2  # its review, and a look at earlier faults' causes
     cli("worker", "--drain")
     assert cli.json("stats")["pending_operations"] == 0
     assert cli.json("trace", name)["review"]["status"] == "local"

@@ -280,7 +280,7 @@ def test_a_stale_page_neither_undoes_nor_approves_what_it_never_showed(serve):
     bank.configure(gate_banned_words=["cheap"])
     act(http, "/settings", "save", **stale | {"gate_keywords": "refund"})
     assert (bank.configure().gate_banned_words, bank.configure().gate_keywords) == (["cheap"], ["refund"])
-    name = bank.lessons()[0].id
+    name = bank.lessons(status="proposed", kind="knowledge")[0].id
     approval, answer = fields(http, f"/lesson?id={name}", "approve"), fields(http, f"/inbox?id={name}", "answer")
     bank.edit_lesson(name, "Cancel 2 hours ahead.")
     act(http, f"/lesson?id={name}", "approve", 409, **approval)

@@ -161,7 +161,8 @@ def test_observations_reflect_and_directives(client, served):
     assert [found.source_facts[each].text[-8:] for each in belief.source_fact_ids] == ["14 days."] * 2
     assert [each.id for each in client.list_memories(BANK, type="observation").items] == [belief.id]
     assert run(client.memory.get_memory(BANK, belief.id))["text"] == belief.text
-    assert len(run(client.memory.get_observation_history(BANK, belief.id))) == 2
+    history = run(client.memory.get_observation_history(BANK, belief.id))
+    assert [event["kind"] for event in history] == ["replaced", "formed", "strengthened"]
     assert run(client.memory.list_observation_scopes(BANK)).scopes[0].tags == ["policy"]
     assert run(client.memory.clear_memory_observations(BANK, belief.source_fact_ids[0])).deleted_count == 1
     assert run(client.banks.clear_observations(BANK)).success

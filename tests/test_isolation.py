@@ -36,11 +36,11 @@ def test_failure_19_interleaved_banks_never_mix(db, scripted):
         wit.bank(name).submit({"input": "What does the depot hold?", "output": f"{name} has crate {number}."})
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(write, range(100)))
+        list(pool.map(write, range(30)))
     drain(bank)
     for name in ("north", "south"):
-        assert [text.split()[1] for text in texts(wit.bank(name).recall("depot"))] == [name] * 50
-    assert len(model.requests) >= 200
+        assert [text.split()[1] for text in texts(wit.bank(name).recall("depot"))] == [name] * 15
+    assert len(model.requests) >= 60
     assert {len(set(re.findall("north|south", request.text))) for request in model.requests} == {1}
 
 

@@ -19,6 +19,7 @@ from afterwit.review.reviewer import Reading
 from afterwit.review.rubric import DIMENSIONS
 from afterwit.runtime import clock
 from afterwit.settings import LLM
+from afterwit.suite.marking import marker
 from afterwit.testing import Reply, ScriptedModel, accept, finding, reject, review, revise
 
 CASE = {"question": "What is the fee?", "draft": "The fee is $15.", "context": "The fee is $15.", "mode": "always"}
@@ -227,7 +228,7 @@ MOST_OPTIONAL, MOST_UNIONS = 24, 16  # Anthropic's limits
 
 def reply_schemas():
     """Found in the source, so that a new one cannot be missed."""
-    found = [reviewer._schema(tuple(DIMENSIONS))]
+    found = [reviewer._schema(tuple(DIMENSIONS)), marker._schema([], "")]
     for file in (ROOT / "src/afterwit").rglob("*.py"):
         source = file.read_text(encoding="utf-8")
         if "chat" not in source or file.parent.name == "models":

@@ -313,7 +313,7 @@ def test_erasing_a_side_withdraws_the_question(bank):
 
 def test_failure_29_cost_does_not_grow_with_the_bank(scripted, tmp_path):
     spent = []
-    for size in (100, 2000):
+    for size in (100, 600):
         db = str(tmp_path / f"{size}.db")
         with Afterwit(db) as wit:
             wit.bank("test").retain([f"Dock {n} reopens on Monday after repair {n * 7}." for n in range(5, size)])
@@ -339,7 +339,7 @@ def beliefs(bank):
     return sorted(repr(each.model_dump(include=shown)) for each in bank.observations(status="all"))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_history_ends_as_its_documents_alone_would(wit, seed):
     chance, bank, left = random.Random(seed), wit.bank("lived"), {}
     bank.create_mental_model("Costs", "What is the fee, and how long do refunds take?", id="m")

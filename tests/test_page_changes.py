@@ -93,7 +93,7 @@ def test_failure_69_a_page_saved_again_changes_only_what_changed(lite, dates, co
     tell(lite, page("shipping.md", f"{cost.format(7)} {free.format(60)}", dates[1]))
     assert (held(lite), lite.inbox().items) == (sorted([cost.format(7), free.format(75)]), [])
     assert history(lite, cost.format(7)) == [("replaced", cost.format(6)), ("formed", cost.format(7))]
-    assert history(lite, "75") == [("replaced", free.format(60)), ("formed", free.format(75))]
+    assert history(lite, free.format(75)) == [("replaced", free.format(60)), ("formed", free.format(75))]
     given = " ".join(texts(lite.guidance(f"{cost.format('')} {free.format('')}").facts))
     assert "7" in given and "6" not in given
 

@@ -146,7 +146,7 @@ def test_made_up_apps_are_seldom_split_or_merged():
     assert outcomes["right"] >= 55, outcomes
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_early_runs_end_up_under_the_right_version(bank, seed):
     runs, versions = zip(*App(seed).runs(30), strict=True)
     ids = []

@@ -10,6 +10,7 @@ from afterwit.fixes.leads import Fresh, Lead, Reading, Readings
 from afterwit.fixes.run_index import GIVEN, Run
 from afterwit.fixes.shelf import Shelf
 from afterwit.gate import personal_data
+from afterwit.judge import pairs
 from afterwit.memory.beliefs import rivalry
 from afterwit.memory.beliefs.rivalry import Page, Sentence
 from afterwit.review import wording
@@ -18,7 +19,7 @@ from afterwit.review.causes.result import Place
 from afterwit.store.provenance import Source
 from afterwit.store.schema import leads as leads_table
 from afterwit.store.schema import traces
-from afterwit.text import lexicon
+from afterwit.text import lexicon, propositions
 from afterwit.text.figures import figures
 from afterwit.text.tokens import terms
 
@@ -122,11 +123,22 @@ def compare(shelf: Shelf, readings: Readings, keys: list[str]) -> Iterator[Fresh
     among = list(dict.fromkeys([*keys, *near]))
     pages = [Page(key, shelf.logged[key].quote, shelf.logged[key].title) for key in among]
     found = rivalry.conflicts_among(shelf.ctx, pages) if len(pages) > 1 else []
+    found = [rivals for rivals in found if _is_telling(shelf, rivals.one, rivals.other)]
     for key in keys:
         own = [rivals for rivals in found if key in (rivals.one.page.id, rivals.other.page.id)]
         leads = [Lead(kind="conflict", place=place(shelf, pair.one), rival=place(shelf, pair.other)) for pair in own]
         quoted = {key, *(sentence.page.id for pair in own for sentence in (pair.one, pair.other))}
         yield Fresh(COMPARED + key, Reading(inputs=key, leads=leads), sources(readings, quoted))
+
+
+def _is_telling(shelf: Shelf, one: Sentence, other: Sentence) -> bool:
+    """Conflicts are weighed with their pages' titles. Without those, only a plain change counts."""
+    if one.page.title and other.page.title:
+        return True
+    if propositions.relate(propositions.read(one.text), propositions.read(other.text)) == "changed":
+        return True
+    judge = shelf.ctx.judge.get()
+    return bool(judge and pairs.relations(judge, [(one.text, other.text)]) == ["changed"])
 
 
 def place(shelf: Shelf, sentence: Sentence) -> Place:

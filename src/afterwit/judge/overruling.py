@@ -106,7 +106,8 @@ class Overruling:
 
     def _cut_fingerprinted(self, passage: "_Passage", ruling: Ruling) -> None:
         if ruling.overrules:
-            passage.cut([place for place, mark in passage.fingerprints if mark in ruling.overrules], ruling)
+            disputed = (place for place, mark in passage.fingerprints if mark in ruling.overrules)
+            passage.cut([place for place in disputed if not _is_upheld(passage.at(place), ruling)], ruling)
 
     def _contradicted(self, ruling: Ruling, said: list[Statement]) -> Iterator[Statement]:
         """A ruling on certain words beats those, however they are put. A page that says a third thing may be newer."""
@@ -141,6 +142,14 @@ class Overruling:
 def _read(text: str) -> list[Statement]:
     reference = Reference(markup.unmarked(text), "context")
     return list(statements(reference, parse(reference.text)))
+
+
+def _is_upheld(sentence: str, ruling: Ruling) -> bool:
+    """An owner who is asked about a disputed passage may answer with just the values that it has."""
+    says = propositions.read(sentence)
+    ruled = [propositions.read(claim) for claim in ruling.claims]
+    agreeing = (one for one in ruled if one.negated == says.negated and len(one.values) == len(says.values))
+    return any(says.values and all(any(map(value.equals, one.values)) for value in says.values) for one in agreeing)
 
 
 def _is_that_one(loser: Loser, setting: frozenset[str], bears: bool) -> bool:
@@ -227,10 +236,13 @@ class _Passage:
     def _offsets(self, place: _Place) -> _Place:
         return self.words[place[0]].start, self.words[place[1] - 1].end
 
+    def at(self, place: _Place) -> str:
+        return self.text[slice(*self._offsets(place))]
+
     def cut(self, places: Sequence[_Place], ruling: Ruling, document: str = "", *, is_sure: bool = True) -> None:
         for place in places:
             if not any(place[0] < last and first < place[1] for first, last in self.cuts):
-                said = " ".join(markup.unmarked(self.text[slice(*self._offsets(place))]).split())
+                said = " ".join(markup.unmarked(self.at(place)).split())
                 self.cuts[place] = Overruled(said, ruling.reference, document, is_sure)
 
     def rest(self) -> str:

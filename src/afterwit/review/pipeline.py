@@ -140,7 +140,7 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
         ctx.cite(conn, reviews, row, quoted)
         keep_findings(ctx, conn, row, stored, time, with_topics)
         if any(found.basis for found in findings) and (_learned_since(ctx, conn, started) or _is_taught(conn, row)):
-            refresh.queue(ctx, conn, stored.id)
+            refresh.queue(ctx, conn, stored.row)
         _note_uses(ctx, conn, row, checked, bool(findings))
         clashes.ask(ctx, conn, clashing, stored.row, stored.id)
         if standings is not None:

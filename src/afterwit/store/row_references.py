@@ -85,7 +85,7 @@ def renumbered(table: Table, targets: dict[str, str], row: dict[str, Any], new: 
             row["subject"] = f"{match[1]}:{new(_SUBJECTS[match[1]], int(match[2]))}{row['subject'][match.end() :]}"
     elif table is schema.jobs:
         payload = row["payload"] = dict(row["payload"])
-        for name in ("documents", "questions", "statements"):
+        for name in ("documents", "questions", "statements", "traces"):
             if name in payload:
                 payload[name] = [new(name, number) for number in payload[name]]
         if row["kind"] in _JOBS:

@@ -36,7 +36,7 @@ def fixes(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> None:
-    """Show what to change in your documents: which page is wrong, stale or missing, and what to write."""
+    """Show what to change in your documents. It names the page that is wrong, stale or missing, and what to write."""
     if file and not patch:
         raise InvalidInput("A file goes with --patch. To show one fix, give --fix ID.")
     if dismiss is not None:

@@ -56,7 +56,7 @@ def consolidate(call: Call) -> None:
 
 @command(Heading.BELIEFS, "afterwit why ca4fa61598894bbf")
 def why(call: Call, record_id: RecordId) -> None:
-    """Show the quotes that a belief, a lesson or a fact rests on, and a belief's earlier ones."""
+    """Show the quotes that a belief, a lesson or a fact rests on. A belief's earlier quotes follow."""
     call.catch_up()
     call.print(call.bank.why(record_id), _show_sources)
 

@@ -87,6 +87,9 @@ class Explainer:
             return None, case.digest
         doubted = next((found.finding.evidence for found in findings if found.kind == "doubted"), None)
         cause = diagnosis.of_followed(case, doubted) if doubted and not right else diagnosis.of_case(case)
+        # Review found nothing in the passages for or against it, so none of them is known to hold the answer.
+        if cause.kind == "misread" and not right and _is_only_unsupported(findings):
+            return None, case.digest
         return advice.described(cause, first.language) if cause != Diagnosis() else None, case.digest
 
     def _is_right(self, wrong: WrongAnswer, findings: list[Found]) -> bool:
@@ -121,6 +124,10 @@ def _answer_of(run: Timeline, found: Found) -> Event | None:
     earlier = [answer for answer in run.answers if answer.position <= found.position]
     is_about_it = earlier and (earlier[-1].position == found.position or run.events[found.position].role == "user")
     return earlier[-1] if is_about_it and earlier[-1].asked.strip() else None
+
+
+def _is_only_unsupported(findings: list[Found]) -> bool:
+    return {found.finding.type for found in findings if not found.finding.is_symptom} == {"unsupported"}
 
 
 def _wrong_words(answer: Event, findings: list[Found]) -> str:

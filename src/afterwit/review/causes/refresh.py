@@ -21,9 +21,10 @@ _AT_ONCE = 20  # runs that are diagnosed before other jobs get a turn
 _WRITERS = ("intake", "retain", "embed")
 
 
-def queue(ctx: Context, conn: Connection, trace_id: str = "") -> None:
-    """For one run, or for all."""
-    ctx.enqueue(conn, "causes", trace_id, priority=2)
+def queue(ctx: Context, conn: Connection, trace: int | None = None) -> None:
+    """For one run, or for all. A job outlives an erasure, so it has the run's row and not its id."""
+    only: dict[str, Any] = {"traces": [trace]} if trace else {}
+    ctx.enqueue(conn, "causes", priority=2, **only)
 
 
 def run(ctx: Context, job: Job) -> None:
@@ -42,9 +43,8 @@ def run(ctx: Context, job: Job) -> None:
 
 def _faulty_runs(ctx: Context, conn: Connection, job: Job) -> list[int]:
     """Their rows, up to the one at which an earlier job stopped."""
-    if job.subject:
-        stored = storage.find(ctx, conn, job.subject)
-        return [stored.row] if stored else []
+    if "traces" in job.payload:
+        return list(job.payload["traces"])
     latest = select(findings.c.trace).where(findings.c.bank == ctx.bank).order_by(findings.c.time.desc())
     rows = set(conn.scalars(latest.limit(_MOST_FINDINGS)))
     return sorted(row for row in rows if row <= job.payload.get("last", row))
@@ -67,7 +67,7 @@ def _refresh(ctx: Context, job: Job, trace: int, logged: Logged) -> bool:
         is_current = conn.scalar(select(reviews.c.result).where(reviews.c.id == review.id)) == review.result
         sources = of_findings.sources_of(ctx, conn, new)
         if sources is None:
-            queue(ctx, conn, stored.id)
+            queue(ctx, conn, stored.row)
         elif is_current:
             for row, found in zip(rows, new, strict=True):
                 conn.execute(update(findings).where(findings.c.id == row.id).values(body=found.model_dump(mode="json")))

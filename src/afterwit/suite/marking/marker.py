@@ -60,9 +60,9 @@ def _ask(ctx: Context, sheet: Sheet, demands: list[tuple[str, str]]) -> Reading:
     llm = ctx.settings.llm_for("reviewer")
     if llm and count_tokens(system + case) + reply_tokens > llm.context_tokens:
         raise Unmarkable(sheet.say("errors", "too_long"))
-    schema = _schema([field for field, _ in demands], ctx.defense.text(sheet.answer))
+    fields, answer = [field for field, _ in demands], ctx.defense.text(sheet.answer)
     try:
-        return ctx.chat().ask("reviewer", schema, system, case, max_tokens=reply_tokens, temperature=0)
+        return ctx.chat().ask("reviewer", _schema(fields, answer), system, case, max_tokens=reply_tokens, temperature=0)
     except LLMFailed as problem:
         raise Unmarkable(sheet.say("errors", "no_llm", problem=problem)) from problem
 
