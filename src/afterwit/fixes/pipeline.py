@@ -71,6 +71,8 @@ def run(ctx: Context, job: Job) -> None:
             return
         standing.note(ctx, conn, state, sweep.problem)
         writer.queue(ctx, conn)
+        if standing.state(ctx, conn) != state:  # by a question that this pass asked, or by a write meanwhile
+            standing.queue(ctx, conn)
 
 
 def _index(ctx: Context, job: Job, unread: list[int]) -> None:
