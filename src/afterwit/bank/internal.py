@@ -69,7 +69,7 @@ def queue_unread(bank: Bank) -> int:
 
 def events_of(run: Trace) -> list[Event]:
     """What happened in a run, in order."""
-    return Timeline(Stored(0, run.id or "", run, 0, True, None, None, [])).events
+    return Timeline(Stored.unsaved(run)).events
 
 
 def passages_of(run: Trace) -> list[str]:

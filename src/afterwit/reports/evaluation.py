@@ -136,7 +136,7 @@ def _cases(log: Log) -> tuple[list[Case], list[BadRow]]:
     cases, problems = [], list(log.problems)
     for run in runs:
         rating, comment = (run.feedback.rating, run.feedback.comment) if run.feedback else (None, None)
-        stored = Stored(0, run.trace.id or "", run.trace, 0, True, rating, comment, [])
+        stored = Stored.unsaved(run.trace, rating, comment)
         try:
             cases.append((stored, labels.read(run.label)))
         except InvalidInput as error:

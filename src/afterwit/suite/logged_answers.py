@@ -71,7 +71,7 @@ def _matched(tests: list[StoredTest], log: Log) -> Iterator[_Answer]:
                 by_key[key].setdefault(test.row.id, (test, row.name))
     seen = set()  # an answer that is given again needs no new mark
     for logged in log.runs:
-        run = Timeline(Stored(0, logged.trace.id or "", logged.trace, 0, True, None, None, []))
+        run = Timeline(Stored.unsaved(logged.trace))
         last_of_turn = {id(run.message_before(answer)): answer for answer in run.answers}
         for answer in last_of_turn.values() or run.events[:1]:
             if not (asked := Asked.at(run, answer)):

@@ -93,9 +93,7 @@ def _update(draft: Draft, test: StoredTest | None) -> _Update:
     if test and test.row.status == DELETED:
         return _Update(draft, is_due=False)
     rows = test.rows if test else []
-    update = _Update(
-        draft, is_due=not test or _merged(test.row, draft) != test.row.body or bool(test.row.body.get("retired"))
-    )
+    update = _Update(draft, is_due=not test or _merged(test.row, draft) != test.row.body)
     if draft.run:
         update.wordings = [draft.run]
         update.is_due |= all(row.status == WRITTEN for row in rows)  # the one that it had was another user's
@@ -125,9 +123,8 @@ def _merged(test: Row[Any], draft: Draft) -> dict[str, Any]:
     merged = stored | draft.body
     if not draft.run:  # what a note guards against is known from findings, which expire
         was = stored.get("demands", {})
-        merged["demands"] = {name: was[name] for name in ("must_avoid", "must_not_call") if name in was} | merged[
-            "demands"
-        ]
+        guarded = {name: was[name] for name in ("must_avoid", "must_not_call") if name in was}
+        merged["demands"] = guarded | merged["demands"]
     return merged
 
 

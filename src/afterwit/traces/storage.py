@@ -43,6 +43,11 @@ class Stored:
     guided: bool = False
     owner_expects: bool = False  # whether its right answer is the owner's word, and not an app's
 
+    @classmethod
+    def unsaved(cls, trace: Trace, rating: Rating | None = None, comment: str | None = None) -> "Stored":
+        """A run that is read like a stored one, and has no row."""
+        return cls(0, trace.id or "", trace, 0, True, rating, comment, [])
+
 
 class _Storable(NamedTuple):
     trace: Trace
