@@ -15,6 +15,7 @@ from test_suite import POOL, RIGHT, WRONG, log, settle_pool
 
 import afterwit
 from afterwit import Afterwit, InvalidInput, NotFound
+from afterwit.suite import served
 
 PARKING = "Parking costs $25 a night."
 
@@ -252,3 +253,25 @@ def test_every_different_answer_in_a_log_is_marked(lite):
     rows = [{"question": "停车多少钱", "answer": f"停车费每晚 {price} 元。"} for price in [25] * 30 + [20]]
     run = lite.score_answers(log(*rows))
     assert (run.failed, run.done) == (1, 2)
+
+
+def test_the_commands_change_the_suite_and_mark_a_log(cli):
+    name = cli.json("tests", "add", "How much is parking?", "--state", "Parking is free.")["id"]
+    assert cli.json("tests", "edit", name, "--state", PARKING)["must_state"] == [PARKING]
+    assert [cli.json("tests", verb, name)["status"] for verb in ("mute", "unmute")] == ["muted", "active"]
+    Path("v1.csv").write_text("question,answer\nHow much is parking?,Parking costs $20 a night.\n")
+    assert cli.json("test", "--answers", "v1.csv", "--app-version", "v1", code=1)["failed"] == 1
+    assert cli.json("tests", "runs", "v1")["failed"] == 1
+    cli("tests", "export", "suite.yaml")
+    cli("tests", "delete", name)
+    assert not cli.json("tests")["items"]
+    assert cli.json("tests", "import", "suite.yaml")["ids"] == [name]
+
+
+def test_a_run_whose_process_died_is_ended(lite, later):
+    lite.add_test("How much is parking?", must_state=PARKING)
+    plan = lite._plan_tests("an app", {})
+    later(hours=1)
+    served.queue_ending(lite._context().db)
+    drain(lite)
+    assert lite.test_run(plan.run_id).status == "stopped"
