@@ -35,6 +35,7 @@ BENCHMARKS = {
     "waiting": False,
     "beliefs": False,
     "conflicts": False,
+    "answers_of_owners": False,
     "gate": False,
     "judge.speed": False,
     "cascade": True,

@@ -9,7 +9,8 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from afterwit import settings
-from afterwit.judge.model import Judge, shared_judge
+from afterwit.judge.comparer import shared_comparer
+from afterwit.judge.model import Judge
 from afterwit.memory.beliefs import weighing
 from afterwit.memory.beliefs.page_index import PageIndex
 from afterwit.memory.beliefs.pages import Page
@@ -19,7 +20,7 @@ from afterwit.models.encoder import Encoder, shared_encoder
 from benchmarks.help_centres import Centre, centres, holds
 from benchmarks.measure import show
 
-_READ = 0.55  # pairs that the judge reads, for each sentence
+_READ = 0.9  # pairs that the comparer reads, for each sentence
 _REAL = 0.85  # the share of what is listed that must be real
 _LEAST_SURE = 0.9  # so few pairs cannot show a lower chance to be safe
 _RIDGE = 10.0
@@ -103,7 +104,7 @@ def _write(weights: Weights) -> None:
     weighing.weights.cache_clear()
 
 
-def fit(encoder: Encoder, judge: Judge) -> None:
+def fit(encoder: Encoder, comparer: Judge) -> None:
     sets = [Labelled.of(centre, encoder) for centre in centres("tune")]
     planted = sum(len(labelled.centre.conflicts) for labelled in sets)
     first = Table.of(sets, [{one: one.signals for one in labelled.all()} for labelled in sets])
@@ -112,7 +113,7 @@ def fit(encoder: Encoder, judge: Judge) -> None:
     show("planted, among the nearest", f"{first.labels.sum():.0f} of {planted}")
     show("planted, among those worth reading", f"{first.labels[logits >= worth].sum():.0f} of {planted}")
     _write(replace(weighing.weights(), first=first.weights(), worth=worth))
-    last = Table.of(sets, [weighing.readings(judge, labelled.worth_reading()) for labelled in sets])
+    last = Table.of(sets, [weighing.readings(comparer, labelled.worth_reading()) for labelled in sets])
     _write(replace(weighing.weights(), last=last.weights(), **_thresholds(last, planted)))
 
 
@@ -128,4 +129,4 @@ def _thresholds(table: Table, planted: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    fit(shared_encoder(settings.load()).get(), shared_judge(settings.load()).get())
+    fit(shared_encoder(settings.load()).get(), shared_comparer(settings.load()).get())

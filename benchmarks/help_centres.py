@@ -23,10 +23,10 @@ def lines(path: Path) -> list[dict]:
 
 
 def centres(name: str) -> list[Centre]:
-    return [_centre(folder) for folder in sorted(Path(__file__).with_name(f"help-{name}").iterdir())]
+    return [centre(folder) for folder in sorted(Path(__file__).with_name(f"help-{name}").iterdir())]
 
 
-def _centre(folder: Path) -> Centre:
+def centre(folder: Path) -> Centre:
     pages = {page["path"]: f"# {page['title']}\n\n{page['body']}\n" for page in lines(folder / "pages.jsonl")}
     return Centre(folder.name, pages, _pairs(folder / "conflicts.jsonl"), _pairs(folder / "lookalikes.jsonl"))
 

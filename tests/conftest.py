@@ -12,6 +12,7 @@ from helpers import Cli, Served
 from sqlalchemy import make_url
 
 from afterwit import Afterwit
+from afterwit.judge.comparer import shared_comparer
 from afterwit.judge.model import shared_judge
 from afterwit.runtime import clock
 from afterwit.settings import Settings
@@ -32,6 +33,7 @@ def loaded_judge():
     """The gate does not wait for a download, so on a new machine the tests do."""
     lazy = shared_judge(Settings())
     lazy.get()
+    shared_comparer(Settings()).get()
     return lazy
 
 

@@ -94,14 +94,24 @@ def test_pages_with_other_tags_never_meet(lite, judge):
     assert not lite.inbox().items
 
 
-@pytest.mark.parametrize(("times", "status"), [((JANUARY, JANUARY), "disputed"), ((JANUARY, APRIL), "current")])
-def test_what_is_only_likely_is_asked_and_never_supersedes(lite, judge, monkeypatch, times, status):
+@pytest.mark.parametrize("times", [(JANUARY, JANUARY), (JANUARY, APRIL), (JANUARY, "unset")])
+def test_what_is_only_likely_is_asked_and_never_supersedes(lite, judge, monkeypatch, times):
     between = (weighing.weights().likely + weighing.weights().sure) / 2
     monkeypatch.setattr(weighing, "chances", lambda _, candidates: [between] * len(candidates))
     for (title, body), time in zip(SAUNA, times, strict=True):
         lite.retain(f"# {title}\n\n{body}", timestamp=time)
     drain(lite)
-    assert statuses(lite, "sauna") == [status, status]
+    assert statuses(lite, "sauna") == ["disputed", "disputed"]
+
+
+def test_a_page_that_a_typed_fact_has_superseded_gets_a_fix(bank, judge):
+    load(bank, RIVALS["figure"][0])
+    bank.retain("A replacement locker key costs $15.")
+    drain(bank)
+    [fix] = bank.fixes()
+    assert (fix.kind, [edit.new for edit in fix.edits]) == ("stale", ["A replacement locker key costs $15."])
+    load(bank, ("Lost keys", "Tell the front desk at once. A replacement locker key costs $15."))
+    assert not bank.fixes().items
 
 
 def test_an_llm_overrules_the_judge_and_sees_the_settings(scripted, judge):

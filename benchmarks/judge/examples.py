@@ -1,5 +1,6 @@
 """What the adapter is tuned on: passes, exactly as the judge writes them, with what is known of each."""
 
+import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,13 +30,24 @@ _SHORT |= dict.fromkeys(("unrelated", "unsure"), _UNSUPPORTED)
 
 @dataclass
 class Example:
-    """`labels` are the whole's and then each sentence's."""
+    """`labels` are the whole's and then each sentence's. What matters most is whether each is among the `faults`."""
 
     set: str
     held_out: bool
     row: TokenRow
     labels: list[Label]
     evades: bool | None = None
+    faults: frozenset[Outcome] = FAULTS
+
+
+def course(tokens: Tokens, data: Path, epochs: float, focus: list[str]) -> list[Example]:
+    chance, chosen = random.Random(0), []
+    for epoch in range(math.ceil(epochs)):
+        found = [example for example in every(tokens, data, chance) if not example.held_out]
+        chosen += chance.sample(found, round(len(found) * min(1, epochs - epoch)))
+    chosen += [example for example in found if example.set in focus] * 2
+    chance.shuffle(chosen)
+    return chosen
 
 
 def every(tokens: Tokens, data: Path, chance: random.Random) -> list[Example]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterwit import settings
 from afterwit.judge import model
-from benchmarks.judge import joining
+from benchmarks.judge import examples, joining
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/fit-judge", description=__doc__)
@@ -17,5 +17,8 @@ if __name__ == "__main__":
     if arguments.epochs:
         from benchmarks.judge import tuning  # which needs PyTorch
 
-        tuning.tune(own.judge, arguments.data, arguments.epochs, model.ADAPTER, arguments.resume, arguments.focus)
+        tokens = model.load(own.judge, own.cache).tokens
+        course = examples.course(tokens, arguments.data, arguments.epochs, arguments.focus)
+        rate = tuning.FOCUSED_RATE if arguments.focus else tuning.RATE  # a weakness is mended in smaller steps
+        tuning.tune(own.judge, course, rate, model.ADAPTER if arguments.resume else None, model.ADAPTER)
     joining.fit(model.load(own.judge, own.cache), arguments.data)

@@ -1,6 +1,5 @@
-"""Tunes the adapter. Each process takes its share of every batch on one core, which beats sharing the cores."""
+"""Tunes an adapter. Each process takes its share of every batch on one core, which beats sharing the cores."""
 
-import math
 import os
 import random
 import tempfile
@@ -12,57 +11,52 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 from torch.nn import functional
 
-from afterwit.judge import tokens
-from afterwit.judge.outcomes import EVASION, FAULTS, Outcome
+from afterwit.judge.outcomes import EVASION, Outcome
 from afterwit.models import files
-from benchmarks.judge import examples
 from benchmarks.judge.examples import Example
 from benchmarks.judge.network import Network
 
-_BATCH, _RATE, _WARMUP = 12, 7e-4, 25
-_FOCUSED_RATE = 3e-4
+RATE, FOCUSED_RATE = 7e-4, 3e-4
+_BATCH, _WARMUP = 12, 25
 _CALIBRATION = 60  # examples that the ranges are read from
 _AVERAGING = 0.98  # the weights that are kept are a running mean
 
 
-def tune(source: str, data: Path, epochs: float, target: Path, resume: bool, focus: list[str]) -> None:
-    """With `resume`, it goes on from the adapter that is at `target`. A `focus` mends a weakness, in smaller steps."""
+def tune(source: str, examples: list[Example], rate: float, start: Path | None, target: Path) -> None:
+    """The examples are shown once, in their order. It goes on from the adapter at `start`, if there is one."""
+    batches = [examples[at : at + _BATCH] for at in range(0, len(examples) - _BATCH, _BATCH)]
     with tempfile.TemporaryDirectory() as folder:
-        tokens.prepare(files.fetch(source, "tokenizer.json"), Path(folder))
         count = min(4, os.cpu_count() or 1)
-        torch.multiprocessing.spawn(_work, (count, Path(folder), source, data, epochs, target, resume, focus), count)
+        torch.multiprocessing.spawn(_work, (count, folder, source, batches, rate, start, target), count)
 
 
 def _work(
     rank: int,
     count: int,
-    folder: Path,
+    folder: str,
     source: str,
-    data: Path,
-    epochs: float,
+    batches: list[list[Example]],
+    rate: float,
+    start: Path | None,
     target: Path,
-    resume: bool,
-    focus: list[str],
 ) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=count)
     weights = files.fetch(source, "model.safetensors")
-    network, batches = Network(weights, files.fetch(source, "config.json")), _batches(folder, data, epochs, focus)
-    if resume:
-        network.resume(load_file(target))
+    network = Network(weights, files.fetch(source, "config.json"))
+    if start:
+        network.resume(load_file(start))
     sample = random.Random(0).sample([each for batch in batches for each in batch], _CALIBRATION)
     _calibrate(network, sample)
     for dense in network.matrices():
         dense.round()
     own = list(network.parameters())
-    optimiser = torch.optim.AdamW(own, _RATE, (0.9, 0.98), weight_decay=0.01, fused=True)
+    optimiser = torch.optim.AdamW(own, rate, (0.9, 0.98), weight_decay=0.01, fused=True)
     mean, started, losses = [each.detach().clone() for each in own], time.monotonic(), []
     for step, batch in enumerate(batches):
-        optimiser.param_groups[0]["lr"] = (_FOCUSED_RATE if focus else _RATE) * min(
-            (step + 1) / _WARMUP, 1.05 - step / len(batches)
-        )
+        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / _WARMUP, 1.05 - step / len(batches))
         optimiser.zero_grad()
         for example in _share(batch, rank, count):
             (loss := _loss(network(example.row), example)).backward()
@@ -80,16 +74,6 @@ def _work(
             parameter.data = averaged
         _calibrate(network, sample)
         save_file(network.adapter(), target, {"base": files.fingerprint(weights)})
-
-
-def _batches(folder: Path, data: Path, epochs: float, focus: list[str]) -> list[list[Example]]:
-    chance, splitter, chosen = random.Random(0), tokens.Tokens(folder), []
-    for epoch in range(math.ceil(epochs)):
-        found = [each for each in examples.every(splitter, data, chance) if not each.held_out]
-        chosen += chance.sample(found, round(len(found) * min(1, epochs - epoch)))
-    chosen += [each for each in found if each.set in focus] * 2
-    chance.shuffle(chosen)
-    return [chosen[start : start + _BATCH] for start in range(0, len(chosen) - _BATCH, _BATCH)]
 
 
 def _share(batch: list[Example], rank: int, count: int) -> list[Example]:
@@ -122,7 +106,7 @@ def _loss(logits: Tensor, example: Example) -> Tensor:
     loss = logits.sum() * 0
     for own, label, weight in zip(chances, example.labels, weights, strict=True):
         if label:
-            side = FAULTS if label <= FAULTS else frozenset(Outcome) - FAULTS
+            side = example.faults if label <= example.faults else frozenset(Outcome) - example.faults
             loss = loss - weight * (0.5 * own[sorted(side)].logsumexp(0) + 0.5 * own[sorted(label)].logsumexp(0))
     if example.evades is not None:
         evades = torch.tensor(float(example.evades))

@@ -8,6 +8,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, Table
 
 from afterwit.context.redaction import Defense
+from afterwit.judge.comparer import shared_comparer
 from afterwit.judge.model import Judge, shared_judge
 from afterwit.models.chat import Chat
 from afterwit.models.encoder import Encoder
@@ -43,6 +44,10 @@ class Context:
     @property
     def judge(self) -> Lazy[Judge]:
         return shared_judge(self.settings)
+
+    @property
+    def comparer(self) -> Lazy[Judge]:
+        return shared_comparer(self.settings)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.db.read()

@@ -1,11 +1,11 @@
-"""The owner's answers: lessons, corrections of a run or of a fact, and what a run's `expected` says."""
+"""The owner's answers: lessons, corrections of a run or of a fact, newer words, and what a run's `expected` says."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from afterwit.context import Context
 from afterwit.fixes import page_text, run_index
@@ -13,7 +13,10 @@ from afterwit.fixes.run_index import ANSWER, RunAnswer
 from afterwit.fixes.shelf import IS_PAGE
 from afterwit.judge.references import words
 from afterwit.memory import facts
+from afterwit.memory.beliefs import observations
 from afterwit.memory.beliefs.current import marks
+from afterwit.memory.beliefs.rulings import written
+from afterwit.memory.beliefs.statements import BeliefStatement
 from afterwit.memory.guidance import lessons
 from afterwit.review.causes.result import Place
 from afterwit.review.result import TOPIC
@@ -24,7 +27,7 @@ from afterwit.text import asks
 from afterwit.text.figures import squash
 from afterwit.text.unicode import locate
 
-LESSON, CORRECTED = "l", "e"  # before a lesson's or a fact's id, as an origin
+LESSON, CORRECTED, NEWER = "l", "e", "n"  # before a lesson's, a fact's or a belief's id, as an origin
 _MOST_OF_RUNS = 5000  # the latest
 
 
@@ -131,6 +134,40 @@ def corrected(ctx: Context, conn: Connection) -> Iterator[Answer]:
             wrong = [Place(document=row.page, heading=row.section, quote=gone[number], **at)] if span else []
             sources: list[Source] = [(schema.facts, row.id)]
             yield Answer(f"{CORRECTED}{row.name}:{number}", right, row.section or "", sources, wrong=wrong)
+
+
+def newer(ctx: Context, conn: Connection) -> Iterator[Answer]:
+    """What the owner has retained since, by typing or on a later page, where a loaded page still says otherwise."""
+    held = schema.observations.c
+    ended = conn.execute(select(held.id, held.successor).where(ended_on_pages(ctx))).all()
+    current = (held.bank == ctx.bank, held.successor.is_(None), ~held.ruled, held.valid_from <= ctx.db.now())
+    successors = (
+        select(held.id, held.name).where(*current, held.name.in_(names))
+        for names in chunks(sorted({row.successor for row in ended}))
+    )
+    winners = [row for query in successors for row in conn.execute(query)]
+    said = observations.members(ctx, conn, [row.id for row in (*ended, *winners)])
+    for winner in winners:
+        words_now = [one for one in said[winner.id] if one.fact["authority"] == "owner" and not one.fact["owners"]]
+        beaten = (one for row in ended if row.successor == winner.name for one in said[row.id])
+        wrong = [_place(conn, one) for one in beaten if facts.is_of_page(one.fact) and not one.fact["edited_at"]]
+        if words_now and wrong:
+            right = words_now[-1]
+            sources: list[Source] = [(schema.facts, right.fact["id"])]
+            yield Answer(NEWER + winner.name, right.text, right.fact["section"] or "", sources, wrong=wrong)
+
+
+def ended_on_pages(ctx: Context) -> ColumnElement[bool]:
+    """Of the beliefs that have been superseded, and that a loaded page still states."""
+    held, said = schema.observations.c, schema.statements.c
+    is_loaded = schema.facts.c.metadata["format"].as_string().is_not(None)
+    on_page = select(said.id).join(schema.facts).where(said.observation == held.id, is_loaded, *IS_PAGE).exists()
+    return (held.bank == ctx.bank) & held.notable & held.successor.is_not(None) & on_page
+
+
+def _place(conn: Connection, statement: BeliefStatement) -> Place:
+    quote, start, end = written(conn, statement)
+    return Place(document=statement.source, heading=statement.fact["section"], quote=quote, start=start, end=end)
 
 
 def _sentences(text: str) -> list[str]:

@@ -95,7 +95,7 @@ class _Sweep:
         self._conflicts = conflicts.listed(ctx, conn)
         self._lessons = [self._with_losers(lesson) for lesson in answers.taught(ctx, conn)]
         self._taught = answers.by_cluster(ctx, conn, self._lessons)
-        self._corrected = list(answers.corrected(ctx, conn))
+        self._corrected = [*answers.corrected(ctx, conn), *answers.newer(ctx, conn)]
         self._of_runs = answers.of_runs(ctx, conn)
         self._clusters = faults.clustered(ctx, conn)
         self._asked = log_questions.asked(ctx, conn)

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, func, select
 
 from afterwit.context import Context
-from afterwit.fixes import leads, run_index
+from afterwit.fixes import answers, leads, run_index
 from afterwit.fixes.leads import Fresh, Reading
 from afterwit.records import digest
 from afterwit.store import jobs, schema
@@ -32,6 +32,7 @@ def state(ctx: Context, conn: Connection) -> str:
         taught.where(lessons.c.bank == ctx.bank, lessons.c.status == "approved"),
         asked.where(questions.c.bank == ctx.bank, questions.c.status == "open", questions.c.kind == "conflict"),
         select(func.count()).where(reviews.c.bank == ctx.bank),
+        select(func.count(), func.max(schema.observations.c.id)).where(answers.ended_on_pages(ctx)),
         select(func.max(vectors.c.id)).where(vectors.c.bank == ctx.bank, vectors.c.model == ctx.embedded_by),
     ]
     counted = [tuple(conn.execute(summary).one()) for summary in summaries]
@@ -61,6 +62,7 @@ def _has_evidence(ctx: Context, conn: Connection) -> bool:
         select(lessons.c.id).where(lessons.c.bank == ctx.bank),
         select(questions.c.id).where(questions.c.bank == ctx.bank, questions.c.kind == "conflict"),
         select(latest.c.id).where(latest.c.edited_at.is_not(None)),
+        select(schema.observations.c.id).where(answers.ended_on_pages(ctx)),
     ]
     return any(conn.scalar(rows.limit(1)) for rows in kinds)
 

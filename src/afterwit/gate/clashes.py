@@ -9,6 +9,7 @@ from afterwit.gate import personal_data
 from afterwit.inbox import conflicts
 from afterwit.inbox.records import Quote
 from afterwit.judge import rivals
+from afterwit.judge.comparer import Said
 from afterwit.judge.evidence import Evidence
 from afterwit.judge.model import Judge
 from afterwit.judge.references import Origin, Statement, words
@@ -46,11 +47,18 @@ def among(ctx: Context, evidence: Evidence, question: str, judge: Judge | None) 
         open_to = [one for one in given if not rivals.is_narrower(one, asked - fact.words)]
         # One user's own terms may rightly differ, so those must differ in a figure alone.
         shared = [one for one in open_to if not personal_data.is_own_passage(question, one.text)]
-        against = rivals.contradicting(fact.text, fact.reference.about, open_to, None)
-        for passage in against or rivals.contradicting(fact.text, fact.reference.about, shared, judge):
+        stated = Said(fact.reference.about, fact.text)
+        against = rivals.plainly_contradicting(stated, open_to)
+        for passage in against or (_read_against(ctx, stated, shared) if judge else []):
             if passage.text not in found and not _is_believed(ctx, passage):
                 found[passage.text] = Clash(passage.text, fact.text, origin)
     return list(found.values())
+
+
+def _read_against(ctx: Context, stated: Said, given: list[Statement]) -> list[Statement]:
+    comparer = ctx.comparer.get() if any(rivals.shares_words(one, stated) for one in given) else None
+    chances = rivals.chances(stated, given, comparer, None, is_asked=False) if comparer else {}
+    return [statement for statement, chance in chances.items() if chance >= rivals.SURE]
 
 
 def _is_believed(ctx: Context, passage: Statement) -> bool:

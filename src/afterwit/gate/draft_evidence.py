@@ -1,5 +1,6 @@
 """What a draft is judged by."""
 
+import time
 from collections.abc import Iterable
 
 from afterwit.context import Context
@@ -62,9 +63,10 @@ def evidence_for(
     if draft.context or draft.system_prompt or draft.history:
         with ctx.read() as conn:
             in_force = rulings.in_force(ctx, conn, hits)
-    evidence = in_call(
-        draft, hits, Overruling([ruling for _, ruling in in_force], query, judge, deadline, draft.context)
-    )
+    ruled = [ruling for _, ruling in in_force]
+    is_compared = judge and draft.context and any(ruling.bears for ruling in ruled)
+    comparer = ctx.comparer.soon(deadline and (deadline - time.monotonic()) / 2) if is_compared else None
+    evidence = in_call(draft, hits, Overruling(ruled, query, comparer, deadline, draft.context))
     prevailing = evidence.prevailing
     hits += [hit for hit, ruling in in_force if not ruling.bears and ruling.reference in prevailing]
     for text in decisions:

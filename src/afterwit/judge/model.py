@@ -122,14 +122,14 @@ def shared_judge(settings: Settings) -> Lazy[Judge]:
 @cache
 def _shared(source: str, folder: Path) -> Lazy[Judge]:
     make = partial(load, source, folder)
-    return Lazy("judge", source, make, remote=False, is_fetched=lambda: _place(source, folder, ADAPTER).exists())
+    return Lazy("judge", source, make, remote=False, is_fetched=lambda: place(source, folder, ADAPTER).exists())
 
 
 def load(source: str, cache: Path, adapter: Path = ADAPTER) -> Judge:
-    return Judge(files.filled(_place(source, cache, adapter), lambda folder: _fill(folder, source, adapter)))
+    return Judge(files.filled(place(source, cache, adapter), lambda folder: _fill(folder, source, adapter)))
 
 
-def _place(source: str, cache: Path, adapter: Path) -> Path:
+def place(source: str, cache: Path, adapter: Path) -> Path:
     return files.place(source, cache, f"-{files.fingerprint(adapter)[:8]}")
 
 

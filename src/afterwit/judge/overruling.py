@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from afterwit.judge import rivals
+from afterwit.judge.comparer import Said
 from afterwit.judge.model import Judge
 from afterwit.judge.references import Reference, Statement, fingerprint, parse, share_subject, statements, words
 from afterwit.runtime.cached import cached_property
@@ -13,6 +14,7 @@ from afterwit.text import markup, propositions
 from afterwit.text.unicode import han_count, plain
 
 _SCREENED = ("context", "system_prompt", "tool")
+_READ_WHOLE = 2  # sentences of a ruling. A longer one is read a sentence at a time
 _SHORTEST_PIECE = 3  # words of a sentence that a chunk's edge has cut
 _MOST_CLAUSES = 8  # in a sentence that is known only by its fingerprint
 _TELLING = 3  # words of its setting by which a sentence that names nothing is known
@@ -55,7 +57,7 @@ class Ruling:
 class Overruled:
     """Words that were taken out of a reference. `document` has them too, if it is known.
 
-    Unless it `is_sure`, they only seem to answer the ruling's own question otherwise.
+    Unless it `is_sure`, they are only likely to contradict the ruling.
     """
 
     text: str
@@ -70,7 +72,7 @@ class Overruling:
 
     rulings: Sequence[Ruling]
     question: str = ""
-    judge: Judge | None = None
+    comparer: Judge | None = None
     deadline: float | None = None
     context: Sequence[str] = ()
 
@@ -86,12 +88,8 @@ class Overruling:
         for ruling in bearing:
             self._cut_fingerprinted(passage, ruling)
         if bearing and reference.source == "context":
-            said = _read(passage.rest())
-            for ruling in bearing:
-                for statement in self._contradicted(ruling, said):
-                    passage.cut(passage.places_of(statement), ruling)
-            for ruling, statement in self._other_answers:
-                passage.cut(passage.places_of(statement), ruling, is_sure=False)
+            for ruling, statement, is_sure in self._contradicted:
+                passage.cut(passage.places_of(statement), ruling, is_sure=is_sure)
         if not passage.cuts:
             return reference, []
         return replace(reference, text=passage.rest()), list(passage.cuts.values())
@@ -109,34 +107,38 @@ class Overruling:
             disputed = (place for place, mark in passage.fingerprints if mark in ruling.overrules)
             passage.cut([place for place in disputed if not _is_upheld(passage.at(place), ruling)], ruling)
 
-    def _contradicted(self, ruling: Ruling, said: list[Statement]) -> Iterator[Statement]:
-        """A ruling on certain words beats those, however they are put. A page that says a third thing may be newer."""
-        if ruling.overrules and not ruling.losers:
-            return
-        asked = words(self.question)
-        for claim in ruling.claims:
-            covered = words(f"{ruling.reference.about} {claim}").union(*(loser.around for loser in ruling.losers))
-            open_to = [one for one in said if not rivals.is_narrower(one, asked - covered)]
-            if ruling.losers:
-                open_to = [one for one in open_to if any(_may_restate(one.text, loser) for loser in ruling.losers)]
-            yield from rivals.contradicting(claim, ruling.reference.about, open_to, self.judge, self.deadline)
-
     @cached_property
-    def _other_answers(self) -> list[tuple[Ruling, Statement]]:
-        """For a ruling on this very question that is not known to have beaten any words."""
-        asked = words(self.question)
-        unopposed = (ruling for ruling in self.rulings if ruling.bears and not (ruling.losers or ruling.overrules))
+    def _contradicted(self) -> list[tuple[Ruling, Statement, bool]]:
+        """The context's statements that a ruling contradicts, each with whether that is sure."""
+        said = [statement for text in self.context for statement in _read(text)]
         found = []
-        for ruling in (one for one in unopposed if asked and share_subject(self.question, one.reference.about)):
-            answer, topic = ruling.reference.text, ruling.reference.about
-            said = [statement for text in self.context for statement in _read(text)]
-            covered = words(f"{topic} {answer}")
-            said = [statement for statement in said if not rivals.is_narrower(statement, asked - covered)]
-            if any(self._contradicted(ruling, said)):
-                continue
-            if statement := rivals.other_answer(answer, topic, said, self.judge, self.deadline):
-                found.append((ruling, statement))
+        for ruling in self.rulings:
+            if ruling.bears and (ruling.losers or not ruling.overrules):
+                likely = rivals.likeliest(self._chances(ruling, self._open_to(ruling, said)))
+                found += [(ruling, one, chance >= rivals.SURE) for one, chance in likely.items()]
         return found
+
+    def _open_to(self, ruling: Ruling, said: list[Statement]) -> list[Statement]:
+        """A ruling on certain words beats those, however they are put. A page that says a third thing may be newer."""
+        stated = words(f"{ruling.reference.about} {ruling.reference.text}")
+        beyond = words(self.question) - stated.union(*(loser.around for loser in ruling.losers))
+        open_to = [statement for statement in said if not rivals.is_narrower(statement, beyond)]
+        if ruling.losers:
+            return [one for one in open_to if any(_may_restate(one.text, loser) for loser in ruling.losers)]
+        return open_to
+
+    def _chances(self, ruling: Ruling, said: list[Statement]) -> dict[Statement, float]:
+        topic = ruling.reference.about
+        plain = [one for claim in ruling.claims for one in rivals.plainly_contradicting(Said(topic, claim), said)]
+        chances = dict.fromkeys(plain, 1.0)
+        if not self.comparer:
+            return chances
+        is_asked = bool(words(self.question)) and share_subject(self.question, topic)
+        rest = [statement for statement in said if statement not in chances]
+        for text in [" ".join(ruling.claims)] if len(ruling.claims) <= _READ_WHOLE else ruling.claims:
+            read = rivals.chances(Said(topic, text), rest, self.comparer, self.deadline, is_asked=is_asked)
+            chances |= {one: max(chance, chances.get(one, 0)) for one, chance in read.items()}
+        return chances
 
 
 def _read(text: str) -> list[Statement]:

@@ -6,14 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from afterwit.judge import passes, token_marks
+from afterwit.judge import passes
 from afterwit.judge.calibration import weights
 from afterwit.judge.model import Judge, Logits
 from afterwit.judge.outcomes import Outcome
 from afterwit.judge.passes import Pass, PassInput
 from afterwit.judge.references import Statement
-from afterwit.judge.token_marks import Marked
-from afterwit.text.tokens import terms
 
 Relation = Literal["same", "changed"]
 Consent = Literal["agreed", "refused", "neither"]
@@ -52,23 +50,6 @@ def restated(judge: Judge, pairs: Sequence[tuple[str, str]]) -> list[bool]:
     back = chances(judge, [passes.of_pair(*reversed(pairs[at])) for at in likely])[:, Outcome.SUPPORTED]
     upheld = {at for at, chance in zip(likely, back, strict=True) if chance >= _RESTATED}
     return [at in upheld for at in range(len(pairs))]
-
-
-def entailment(judge: Judge, pairs: Sequence[tuple[str, str]]) -> Chances:
-    """How the second of each stands to the first, read as a claim to its reference with no word marked."""
-    return chances(judge, [Pass(Marked.of(premise), (Marked.of(claim),)) for premise, claim in pairs])
-
-
-def of_answers(judge: Judge, question: str, pairs: Sequence[tuple[str, str]]) -> Chances:
-    """How the second of each, as an answer to the question, stands to the first."""
-    asked = []
-    for reference, answer in pairs:
-        claimed = frozenset(terms(answer, characters=True))
-        premise = token_marks.in_reference(f"{reference} ", claimed)
-        if question:
-            premise += Marked.of("User: ") + token_marks.in_question(question, claimed)
-        asked.append(Pass(premise, (token_marks.in_pair(answer, reference),)))
-    return chances(judge, asked)
 
 
 def _relation(chance: Chances) -> Relation | None:

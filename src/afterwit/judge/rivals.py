@@ -2,81 +2,76 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
-from afterwit.judge import pairs, passes
+from afterwit.judge import comparer
+from afterwit.judge.comparer import Said
 from afterwit.judge.model import Judge
 from afterwit.judge.outcomes import Outcome
 from afterwit.judge.references import Statement, words
 from afterwit.text import propositions
-from afterwit.text.figures import figures
 from afterwit.text.lexicon import is_question
-from afterwit.text.propositions import Proposition
 from afterwit.text.tokens import terms
 
+T = TypeVar("T")
+
+LIKELY, SURE = 0.75, 0.95  # the comparer's chances
+_BEHIND = 0.05
 _SHARED = 0.5  # of the words of the shorter
-_LIKELY = 0.8
-_MOST_READ = 2  # by the judge, since an app may be waiting
+_MOST_READ = 3  # by the comparer, since an app may be waiting
 
 
-def contradicting(
-    claim: str, topic: str, said: Sequence[Statement], judge: Judge | None, deadline: float | None = None
-) -> list[Statement]:
-    """By rules where the words are the same, and else by the judge. `topic` is what the claim answers."""
-    says = propositions.read(claim)
-    about = words(f"{topic} {claim}")
-    certain = []
-    shares = {}
-    for statement in said:
-        own = statement.words | (statement.under.words if statement.under else frozenset())
-        share = len(about & own) / max(1, min(len(about), len(statement.words)))
-        if share < _SHARED or statement.is_data or is_question(statement.text):
-            continue
-        other = propositions.read(statement.text)
-        if relation := propositions.relate(says, other):
-            certain += [statement] if relation == "changed" else []
-        elif _may_differ(says, other) and statement.text.strip() != claim:
-            shares[statement] = share
-    if not judge:
-        return certain
-    likeliest = sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_READ]
-    whole = claim if words(claim) else f"{topic} {claim}"
-    relations = pairs.relations(judge, [(statement.text, whole) for statement in likeliest], deadline)
-    return certain + [one for one, relation in zip(likeliest, relations, strict=True) if relation == "changed"]
+def likeliest(chances: dict[T, float]) -> dict[T, float]:
+    """Those that are likely to be wrong. Beside one that clearly is, a less likely one is mostly about another case."""
+    least = min(SURE, max(LIKELY, max(chances.values(), default=0) - _BEHIND))
+    return {one: chance for one, chance in chances.items() if chance >= least}
 
 
-def other_answer(
-    answer: str, topic: str, said: Sequence[Statement], judge: Judge | None, deadline: float | None = None
-) -> Statement | None:
-    """The statement that seems to answer the `topic` otherwise. An owner's answer often shares no word with it.
+def plainly_contradicting(answer: Said, said: Sequence[Statement]) -> list[Statement]:
+    """By rules, where the words are the same."""
+    says = propositions.read(answer.text)
+    alike = (statement for statement in said if _tells(statement) and shares_words(statement, answer))
+    return [one for one in alike if propositions.relate(says, propositions.read(one.text)) == "changed"]
 
-    This is right only more often than not, so it is for a call that asks that very question.
+
+def chances(
+    answer: Said, said: Sequence[Statement], model: Judge, deadline: float | None, *, is_asked: bool
+) -> dict[Statement, float]:
+    """That each of the closest few contradicts it.
+
+    An answer often shares no word with the sentence that it corrects. That one is sought only if it `is_asked` for.
     """
-    in_topic = figures(topic)
-    stated = [figure for figure in figures(answer) if not any(map(figure.agrees, in_topic))]
-    about = set(terms(f"{topic} {answer}"))
-    told = [one for one in said if not one.is_data and not is_question(one.text) and about & one.terms]
-    closest = sorted(told, key=lambda one: -len(about & one.terms) / math.sqrt(3 + len(terms(one.text))))[:_MOST_READ]
-    given = {one: figures(one.text) for one in said}
-    if stated and any(stated[0].agrees(figure) for own in given.values() for figure in own):
-        return None  # a passage bears it out
-    kinds = {figure.kind for figure in stated}
-    if revalued := next((one for one in closest if any(figure.kind in kinds for figure in given[one])), None):
-        return revalued
-    if not judge or not closest:
-        return None
-    [chance] = pairs.chances(judge, [passes.of_pair(closest[0].text, f"{topic} {answer}")], deadline)
-    return closest[0] if chance[Outcome.CONTRADICTED] >= _LIKELY else None
+    about = set(terms(" ".join(answer), characters=True))
+
+    def closeness(statement: Statement) -> float:
+        shown = set(terms(" ".join(_in_setting(statement)), characters=True))
+        return (len(about & statement.terms) + len(about & shown)) / math.sqrt(3 + len(statement.terms))
+
+    headings = {one.under for one in said if one.under and not one.under.text.endswith((".", "。"))}
+    told = [one for one in said if _tells(one) and one not in headings and one.text.strip() != answer.text]
+    closest = sorted((one for one in told if is_asked or shares_words(one, answer)), key=closeness)[-_MOST_READ:]
+    read = comparer.read(model, [(_in_setting(statement), answer) for statement in reversed(closest)], deadline)
+    return dict(zip(reversed(closest), map(float, read[:, Outcome.CONTRADICTED]), strict=True))
+
+
+def _tells(statement: Statement) -> bool:
+    return not (statement.is_data or is_question(statement.text))
+
+
+def shares_words(statement: Statement, answer: Said) -> bool:
+    about = words(" ".join(answer))
+    own = statement.words | (statement.under.words if statement.under else frozenset())
+    return len(about & own) >= _SHARED * max(1, min(len(about), len(statement.words)))
+
+
+def _in_setting(statement: Statement) -> Said:
+    above, headings = statement.under, []
+    while above:
+        headings.append(above.text)
+        above = above.under
+    return Said(" > ".join(reversed(headings)), statement.text)
 
 
 def is_narrower(statement: Statement, asked: frozenset[str]) -> bool:
     """Whether its heading names one of the `asked` words, and so perhaps the very plan or region that is meant."""
     return bool(statement.under and statement.under.words & asked)
-
-
-def _may_differ(one: Proposition, other: Proposition) -> bool:
-    """Where both give figures, each must have one in the place of the other's."""
-    mine = [value for value in one.values if not any(map(value.equals, other.values))]
-    theirs = [value for value in other.values if not any(map(value.equals, one.values))]
-    has_rival_figure = any(value.fits(rival) for value in mine for rival in theirs)
-    is_open = has_rival_figure or one.negated != other.negated or not (one.values or other.values)
-    return is_open and propositions.could_differ(one, other)

@@ -120,7 +120,9 @@ def answers_of(ctx: Context, run: Timeline, encoder: Encoder | None, more: Seque
         hits = {hit.row: hit for found in (*recalled.values(), guidance) for hit in found}
         in_force = [ruling for _, ruling in rulings.in_force(ctx, conn, list(hits.values()))]
     retrieved = [text for event in run.of("retrieval") for text in Trace.parse({"context": event.step.output}).context]
-    overruling = Overruling(in_force, " ".join(asked), run.judge, context=[*trace.context, *retrieved])
+    passages = [*trace.context, *retrieved]
+    comparer = ctx.comparer.get() if run.judge and passages and any(ruling.bears for ruling in in_force) else None
+    overruling = Overruling(in_force, " ".join(asked), comparer, context=passages)
     evidence = gather(trace.system_prompt, trace.context, trace.history, [], overruling)
     for reference in (*more, *map(Hit.reference, guidance), *(Reference(text, "decision") for text in run.decisions)):
         evidence.add(reference)

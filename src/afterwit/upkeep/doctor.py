@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from afterwit.errors import AfterwitError
+from afterwit.judge.comparer import shared_comparer
 from afterwit.judge.model import shared_judge
 from afterwit.models import chat
 from afterwit.models.encoder import shared_encoder
@@ -57,6 +58,8 @@ def _judge(settings: Settings) -> Check:
     lazy = shared_judge(settings)
     if not (judge := lazy.get()):
         return _not_loaded("judge", lazy)
+    if not shared_comparer(settings).get():
+        return _not_loaded("judge", shared_comparer(settings))
     if judge.tuned:
         return Check(name="judge", status="ok", detail=f"{lazy.source}; with Afterwit's adapter")
     detail = f"{lazy.source}; the adapter is for other weights, so it finds only contradictions"

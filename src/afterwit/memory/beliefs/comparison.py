@@ -9,8 +9,9 @@ from afterwit.judge import pairs
 from afterwit.judge.model import Judge
 from afterwit.memory.beliefs import bank_pages, neighbours, weighing
 from afterwit.memory.beliefs.bank_pages import BankPages
-from afterwit.memory.beliefs.statements import BeliefStatement
+from afterwit.memory.beliefs.statements import DOUBTED, BeliefStatement
 from afterwit.memory.retain.pipeline import extracts
+from afterwit.models.lazy import Lazy
 from afterwit.store.jobs import Later
 from afterwit.text import propositions
 from afterwit.text.tokens import terms
@@ -21,7 +22,7 @@ _NEAR = 0.6  # a pair is worth the judge's time at this cosine,
 _SHARED = 0.4  # or with this share of words in common
 _LONGEST = 400  # characters
 
-_Links = dict[tuple[int, int], pairs.Relation]  # by the statements' ids
+_Links = dict[tuple[int, int], str]  # by the statements' ids
 
 
 def links(ctx: Context, new: list[BeliefStatement]) -> _Links:
@@ -31,15 +32,18 @@ def links(ctx: Context, new: list[BeliefStatement]) -> _Links:
         pages = bank_pages.of(ctx, new)
         compared = [(one, other) for one in _searched(ctx, new, pages) for other in _nearest(ctx, one)]
         rivals = {(one, other): found for one in new for other, found in pages.candidates(one).items()} if pages else {}
-        if not compared and not rivals:
-            return {}
-        if not (judge := ctx.judge.get()):
-            raise Unavailable(ctx.judge.problem or "The judge is not ready.")
+        in_one_setting = _in_one_setting(_loaded(ctx.judge), compared) if compared else {}
+        return in_one_setting | (_across_pages(_loaded(ctx.comparer), rivals) if rivals else {})
     except Unavailable as error:
         if extracts(ctx):  # an LLM compares them next
             return {}
         raise Later(str(error)) from None
-    return _in_one_setting(judge, compared) | _across_pages(judge, rivals)
+
+
+def _loaded(lazy: Lazy[Judge]) -> Judge:
+    if not (model := lazy.get()):
+        raise Unavailable(lazy.problem or "The judge is not ready.")
+    return model
 
 
 def _searched(ctx: Context, new: list[BeliefStatement], pages: BankPages | None) -> list[BeliefStatement]:
@@ -66,15 +70,13 @@ def _in_one_setting(judge: Judge, compared: list[tuple[BeliefStatement, BeliefSt
     return found | {(one.id, other.id): "changed" for (one, other), is_restated in restated if is_restated}
 
 
-def _across_pages(judge: Judge, rivals: dict[tuple[BeliefStatement, BeliefStatement], weighing.Candidate]) -> _Links:
+def _across_pages(model: Judge, rivals: dict[tuple[BeliefStatement, BeliefStatement], weighing.Candidate]) -> _Links:
     found: _Links = {}
-    for (one, other), chance in zip(rivals, weighing.chances(judge, list(rivals.values())), strict=True):
-        if one.would_dispute(other):
-            is_rival = chance >= weighing.weights().likely
-        else:
-            is_rival = chance >= weighing.weights().sure and _could_be("changed", one, other)
-        if is_rival:
+    for (one, other), chance in zip(rivals, weighing.chances(model, list(rivals.values())), strict=True):
+        if chance >= weighing.weights().sure and _could_be("changed", one, other):
             found[one.id, other.id] = "changed"
+        elif chance >= weighing.weights().likely:
+            found[one.id, other.id] = DOUBTED
     return found
 
 

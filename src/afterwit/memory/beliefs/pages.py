@@ -4,7 +4,9 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from afterwit.judge.comparer import Said
 from afterwit.runtime.cached import cached_property
+from afterwit.text import lexicon
 from afterwit.text.sentences import sentences
 
 _HEADING = re.compile(r"(#{1,6}) +(.*\S)")
@@ -97,14 +99,20 @@ class Sentence:
         """Or a table's header."""
         return self.text.strip("*") in (self.page.name, *self.headings, self.header)
 
-    def alone(self, text: str | None = None) -> str:
-        """It, or another wording of it, after what it needs in order to be a sentence."""
-        return " ".join(filter(None, ["" if _asks(self.lead) else self.lead, self.header, text or self.text]))
+    def alone(self) -> str:
+        """After what it needs in order to be a sentence."""
+        return " ".join(filter(None, ["" if _asks(self.lead) else self.lead, self.header, self.text]))
 
-    def whole(self, text: str | None = None) -> str:
-        """It, or another wording of it, in its setting."""
-        local = " ".join(filter(None, [*self.headings[-1:], self.lead, self.header, text or self.text]))
+    def whole(self) -> str:
+        """In its setting."""
+        local = " ".join(filter(None, [*self.headings[-1:], self.lead, self.header, self.text]))
         return ": ".join(filter(None, [self.page.name, local]))
+
+    def said(self) -> Said:
+        """As the comparer reads it. It would blame a sentence for the one before, so sees that only if it must."""
+        leans = lexicon.LEANS_ON_CONTEXT.match(self.text) or _asks(self.before) or self.before.endswith((":", "："))
+        before = " ".join(filter(None, [self.lead, self.header, self.before[-_LONGEST // 2 :] if leans else ""]))
+        return Said(" > ".join(filter(None, [self.page.name, *self.headings[-1:], before])), self.text)
 
 
 def _heading(line: str) -> tuple[int, str]:

@@ -17,7 +17,7 @@ from afterwit.errors import Unavailable
 from afterwit.memory.beliefs import bank_pages, consolidation, neighbours, statements
 from afterwit.memory.beliefs.consolidation import Link
 from afterwit.memory.beliefs.pages import Sentence
-from afterwit.memory.beliefs.statements import BeliefStatement
+from afterwit.memory.beliefs.statements import DOUBTED, BeliefStatement
 from afterwit.models.chat import LLMFailed
 from afterwit.store import jobs, schema
 from afterwit.store.jobs import Failed, Job, Later
@@ -29,7 +29,6 @@ from afterwit.text.unicode import locate, shorten
 _BATCH = 8  # statements in a call
 _NEIGHBOURS = 5
 _LONGEST_OPENING = 200  # characters
-_KINDS = {"conflicts": "changed", "compatible": "apart"}  # of links, where the prompt has another word
 _table, _links = schema.statements.c, schema.links.c
 
 
@@ -107,7 +106,9 @@ def _groups(ctx: Context, new: list[BeliefStatement], asked: set[frozenset[int]]
 
 def _suspected(ctx: Context, statement: BeliefStatement) -> list[BeliefStatement]:
     is_its = (_links.statement == statement.id) | (_links.other == statement.id)
-    judged = select(_links.statement, _links.other).where(is_its, _links.by == "judge", _links.kind == "changed")
+    judged = select(_links.statement, _links.other).where(
+        is_its, _links.by == "judge", _links.kind.in_(("changed", DOUBTED))
+    )
     with ctx.read() as conn:
         others = {number for pair in conn.execute(judged) for number in pair} - {statement.id}
         return statements.load(ctx, conn, "id", others)
@@ -131,25 +132,26 @@ def _ask(ctx: Context, job: Job, groups: Sequence[_Group]) -> None:
     links: list[Link] = []
     for proposed in reply.operations:
         pair = shown.get((proposed.statement, proposed.neighbour))
-        if pair and _holds(*pair, proposed):
+        if pair and (kind := _checked(*pair, proposed)):
             group, neighbour = pair
-            links.append(((group.statement.id, neighbour.id), _KINDS.get(proposed.relation, proposed.relation)))
+            links.append(((group.statement.id, neighbour.id), kind))
     _store(ctx, job, groups, links, dropped=len(reply.operations) - len(links))
 
 
-def _holds(group: _Group, neighbour: BeliefStatement, proposed: Operation) -> bool:
+def _checked(group: _Group, neighbour: BeliefStatement, proposed: Operation) -> str | None:
+    """The kind of link that code allows it."""
     statement = group.statement
     has_words = any(character.isalnum() for character in proposed.quote)
     shown = f"{statement.wording}\n{group.settings.get(statement.id, '')}"
     if not has_words or not locate(from_data(proposed.quote), shown):
-        return False
+        return None
     if proposed.relation == "compatible":
-        return neighbour.id in group.suspected
-    are_of_pages = statement.is_titled and neighbour.is_titled
-    if proposed.relation == "conflicts" and are_of_pages and statement.would_dispute(neighbour):
-        return True  # the owner decides
-    check = propositions.could_replace if proposed.relation == "conflicts" else propositions.could_restate
-    return check(statement.proposition, neighbour.proposition)
+        return "apart" if neighbour.id in group.suspected else None
+    if proposed.relation != "conflicts":
+        return proposed.relation if propositions.could_restate(statement.proposition, neighbour.proposition) else None
+    if propositions.could_replace(statement.proposition, neighbour.proposition):
+        return "changed"
+    return DOUBTED if statement.is_titled and neighbour.is_titled else None
 
 
 def _store(ctx: Context, job: Job, groups: Sequence[_Group], links: Sequence[Link] = (), **counts: int) -> None:

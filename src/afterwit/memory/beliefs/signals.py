@@ -22,7 +22,7 @@ def of(index: PageIndex, families: Families, one: Sentence, other: Sentence) -> 
     return _subject(index, one, other) | _setting(index, families, one, other) | _claim(one, other)
 
 
-def denies(sentence: Sentence) -> bool:
+def _denies(sentence: Sentence) -> bool:
     return bool(lexicon.NEGATION.search(sentence.alone()))
 
 
@@ -110,7 +110,7 @@ def _claim(one: Sentence, other: Sentence) -> Signals:
         "other_measure": any(value.figure.kind != "number" for value, _ in rivals),
         "one_other_value": len(rivals) == 1 and len(first.values) == len(second.values),
         "no_value_shared": not propositions.shares_value(first, second),
-        "denial": not rivals and denies(one) != denies(other),
+        "denial": not rivals and _denies(one) != _denies(other),
         "no_step": not is_step,
         **_both_ways("unechoed", unechoed, one, other),
     }

@@ -24,6 +24,7 @@ EVER = datetime(1, 1, 2, tzinfo=UTC)
 BLANK = "…"  # in a ruling's context, where the disputed value stood
 
 _REMEMBERED = 100_000
+DOUBTED = "doubted"  # a link that is likely "changed": enough to ask the owner, and too little for time to decide
 _relations: dict[int, Relation | None] = {}
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _EDITION = re.compile(rf"(?i)\b(?:v|version |rev |revision )\d[\d.]*|{_YEAR.pattern}年?")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from afterwit.memory.beliefs.statements import EVER, BeliefStatement
+from afterwit.memory.beliefs.statements import DOUBTED, EVER, BeliefStatement
 from afterwit.memory.facts import is_of_page
 from afterwit.records import RANKS
 from afterwit.text.figures import squash
@@ -142,11 +142,12 @@ class BeliefHistory:
                 said.setdefault(belief, statement)
             for belief, statement in said.items():
                 for other in standing[-_MOST_OPEN:]:
-                    if other is belief or self._stance(other, belief.own) != "changed":
+                    stance = None if other is belief else self._stance(other, belief.own)
+                    if stance not in ("changed", DOUBTED):
                         continue
                     if belief.successor:
                         break
-                    if other not in said and _outdates(statement, other):
+                    if stance != DOUBTED and other not in said and _outdates(statement, other):
                         other.end(belief, statement)
                         belief.replaces = other
                         standing.remove(other)
@@ -174,7 +175,7 @@ class BeliefHistory:
         for other in higher[-_MOST_OPEN:]:
             lasts = other.valid_until is None or other.valid_until > belief.valid_from
             sooner = belief.valid_until is None or other.valid_from < belief.valid_until
-            if lasts and sooner and self._stance(other, belief.own) == "changed":
+            if lasts and sooner and self._stance(other, belief.own) in ("changed", DOUBTED):
                 belief.end(other, other.own[0])
                 other.replaces = other.replaces or belief
 
@@ -185,7 +186,7 @@ class BeliefHistory:
         if "apart" in kinds:
             return None
         if kinds:
-            return "changed" if "changed" in kinds else "same"
+            return next((kind for kind in ("changed", DOUBTED) if kind in kinds), "same")
         pairs = {(one, other) for one in (belief.own[0], belief.own[-1]) for other in (statements[0], statements[-1])}
         keys = self._keys
         relations = {one.relate(other) for one, other in pairs if keys.get(one.id, set()) & keys.get(other.id, set())}

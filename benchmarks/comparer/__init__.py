@@ -1,0 +1,1 @@
+"""The comparer's model-written data, and its tuning."""
