@@ -13,6 +13,7 @@ BENCHMARKS = {
     "reading": False,
     "review": True,
     "loop": False,
+    "grouping": False,
     "suite": False,
     "alerts": False,
     "clustering": False,

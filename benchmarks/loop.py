@@ -61,6 +61,7 @@ def simulate(topics: list[Topic], seed: int, db: Path) -> tuple[int, int, int, i
                     topic = next(worded, about[shown[0].trace_id])
                     bank.answer(question.id, topic["fact"])
                     answered.append(topic["topic"] if topic["gap"] else None)
+                    wit.drain()  # as a server's worker would, between two answers
                 else:
                     bank.answer(question.id, option="keep")
                     answered.append(None)
@@ -75,5 +76,5 @@ def run(_: Path | None, name: str = "score", seeds: int = 3) -> None:
             asked, filled, before, after = simulate(
                 [json.loads(line) for line in lines], seed, Path(scratch, "loop.db")
             )
-        show(f"Simulation {seed + 1}: questions asked", f"{asked}, which fill {filled} of 20 gaps", 25)
+        show(f"Simulation {seed + 1}: questions asked", f"{asked}, which fill {filled} of 20 gaps", 23)
         show("  fewer faults on the fresh stream", f"{1 - after / before:.0%} ({before} to {after})", "90%")

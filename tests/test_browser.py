@@ -151,7 +151,7 @@ def test_signing_in_and_a_batch_by_keyboard(serve, visit):
     expect(page.get_by_label("Key")).to_be_visible()
 
 
-LISTS = ("inbox", "traces", "gate", "lessons", "memory", "beliefs", "models", "documents", "cases")
+LISTS = ("inbox", "traces", "faults", "gate", "lessons", "memory", "beliefs", "models", "documents", "cases")
 OTHERS = (
     "",
     "try",
@@ -162,6 +162,7 @@ OTHERS = (
     "erase?user=guest-01",
     "memory?q=pool",
     "settings",
+    "settings?section=defense",
     "status",
 )
 LOOKS = {

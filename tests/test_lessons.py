@@ -147,7 +147,7 @@ def test_a_correction_is_an_example_unless_it_holds_a_users_data(lite):
 
 
 def test_a_question_waits_when_a_newer_lesson_may_have_answered_it(lite):
-    asked = ["How many days do I have to return an item?"] * 2 + ["Is it too late to send back a saddle I bought?"]
+    asked = ["How many days do I have to return an item?"] * 2 + ["Can I send back a saddle that I bought?"]
 
     def ask(question):
         submit(lite, {"id": lite.guidance(question).trace_id, "input": question, "output": "I don't know."}, None)

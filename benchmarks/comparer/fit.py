@@ -12,7 +12,7 @@ from afterwit.memory.beliefs.page_index import unfigured
 from afterwit.models.encoder import Encoder, shared_encoder
 from afterwit.models.transformer import Vectors
 from benchmarks.comparer.facts import HERE, Fact, facts
-from benchmarks.comparer.matters import Matter, matters
+from benchmarks.comparer.matters import Matter, matters, sentences
 from benchmarks.conflicts_fit import Labelled
 from benchmarks.help_centres import centre
 from benchmarks.judge import tuning
@@ -113,6 +113,12 @@ if __name__ == "__main__":
     examples += [
         Example("questions", False, tokens.row(comparer.of_questions(one, other)), [label, None], faults=_SAME)
         for one, other, label in questions(encoder)
+    ]
+    examples += [
+        Example(
+            "sentences", False, tokens.row(comparer.of_sentence(text)), [_SAME if lasts else _APART, None], faults=_SAME
+        )
+        for text, lasts in sentences("sentences")
     ]
     random.Random(0).shuffle(examples)
     print(f"{len(examples)} pairs, {sum(len(example.row.ids) for example in examples)} tokens", flush=True)

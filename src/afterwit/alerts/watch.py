@@ -74,7 +74,7 @@ def _find(ctx: Context, conn: Connection, job: Job) -> Iterator[tuple[AlertKind,
         if "returned" in wanted and (trouble := returned.find(ctx, conn, settled)):
             yield "returned", settled, trouble
         return
-    if "new_fault" in wanted:
+    if "new_fault" in wanted and not jobs.is_open(conn, ctx.bank, "group"):  # it may yet join an old one
         yield from (("new_fault", cluster, trouble) for cluster, trouble in new_fault.find(ctx, conn))
     for kind, find in _OF_BANK.items():
         if kind in wanted and (trouble := find(ctx, conn)):

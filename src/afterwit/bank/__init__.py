@@ -11,6 +11,7 @@ from afterwit.bank.alerts import Alerts
 from afterwit.bank.app_versions import AppVersions
 from afterwit.bank.beliefs import Beliefs
 from afterwit.bank.cases import Cases
+from afterwit.bank.faults import Faults
 from afterwit.bank.fixes import Fixes
 from afterwit.bank.gate import Gate
 from afterwit.bank.guidance import Guide
@@ -66,6 +67,7 @@ class Operations(
     Reviews,
     Lessons,
     Fixes,
+    Faults,
     Suite,
     AppVersions,
     Alerts,

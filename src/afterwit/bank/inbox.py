@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from afterwit.bank.base import Base
@@ -10,7 +11,7 @@ from afterwit.context import Context
 from afterwit.inbox import asks_and_approvals, decisions, memory_lookup, questions, webhooks
 from afterwit.inbox.asks_and_approvals import Ask, Asked
 from afterwit.inbox.memory_lookup import Remembered
-from afterwit.inbox.records import MANUAL, Answer, Choice, Inbox, InboxFilter, Level
+from afterwit.inbox.records import MANUAL, Answer, Choice, Inbox, InboxFilter, Level, OnConflict, Undoing
 from afterwit.memory.guidance.lessons import AFTERWIT
 from afterwit.packs import cases
 from afterwit.store.provenance import all_exist
@@ -60,11 +61,14 @@ class Questions(Base):
         option: str = MANUAL,
         by: str | None = None,
         topic: str | None = None,
+        on_conflict: OnConflict = "keep",
     ) -> Answer:
         """Answer with your own `text`, or with an `option`'s key. It takes effect at once.
 
         With an approval's `approve` or `reject`, `text` is your reason. `topic` says what a bare answer, such as
         "19:30", is about. Without it, another question asks you for one.
+        If it contradicts an earlier answer, `on_conflict` says whether to `keep` both, `refuse` it with a `Conflict`,
+        or `replace` the earlier one.
         """
         choice = Choice.parse(locals())
         ctx, name = self._context(), clean(question_id)
@@ -73,13 +77,19 @@ class Questions(Base):
         return decisions.answer(ctx, name, choice)
 
     @operation("DELETE /inbox/{question_id}/answer", role="reviewer")
-    def undo(self, question_id: str) -> None:
-        """Take back what an answer did, and open its question again."""
+    def undo(self, question_id: str, *, answered_at: datetime | str | None = None) -> None:
+        """Take back what an answer did, and open its question again.
+
+        Give that answer's `answered_at`, and a newer one in its place is left alone, with a `Conflict`.
+        """
+        seen = Undoing.parse(locals()).answered_at
         ctx, name = self._context(), clean(question_id)
         if _is_of_case(ctx, name):
+            with ctx.read() as conn:
+                decisions.expect_answer(questions.row_of(ctx, conn, name), seen)
             cases.undo_answer(ctx, name)
         else:
-            decisions.undo(ctx, name)
+            decisions.undo(ctx, name, seen)
 
     @operation("POST /inbox/announce", role="reviewer", under="questions")
     def announce(self) -> int:

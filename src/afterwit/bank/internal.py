@@ -15,15 +15,17 @@ from afterwit.review import batch, rubric, wording
 from afterwit.review.timeline import Event, Timeline
 from afterwit.runtime import limits
 from afterwit.settings import Settings
+from afterwit.store import jobs
 from afterwit.store.config import Config
 from afterwit.store.last_heard import Way
+from afterwit.traces import storage
 from afterwit.traces.readers import otlp
 from afterwit.traces.readers.logs import LoggedRun
 from afterwit.traces.readers.runs import one as read_run
 from afterwit.traces.record import Trace
 from afterwit.traces.storage import Stored
 from afterwit.upkeep import doctor
-from afterwit.upkeep.doctor import Check
+from afterwit.upkeep.doctor import Check, examine_models
 from afterwit.upkeep.process_log import request_id
 
 
@@ -56,6 +58,32 @@ def store_runs(sent: list[tuple[Bank, LoggedRun]]) -> list[str]:
     """Runs that were all sent to the same bank, in one transaction. Returns their ids."""
     bank, _ = sent[0]
     return bank._submit([run for _, run in sent])
+
+
+def await_review(bank: Bank, trace_id: str, seconds: float) -> None:
+    """For a run whose review is being made again."""
+    ctx = bank._context()
+    with ctx.read() as conn:
+        row = storage.get(ctx, conn, trace_id).row
+    bank._engine.drain(seconds, bank=ctx.bank, keys=[f"review:{row}"], with_alerts=False)
+
+
+def is_surveying(bank: Bank) -> bool:
+    """Whether memory has changed in ways that its mental models have yet to be held against."""
+    ctx = bank._context()
+    with ctx.read() as conn:
+        return any(jobs.is_open(conn, ctx.bank, kind) for kind in ("consolidate", "survey"))
+
+
+def can_do(bank: Bank, kind: str) -> bool:
+    """Whether this process has the LLM or the webhook that such a job needs."""
+    return bank._engine.can_do(kind)
+
+
+def redacted(bank: Bank, text: str) -> str:
+    """As it would be stored. What Memory Defense blocks is refused with its own message."""
+    defense = bank._context().defense
+    return defense.text(text) if defense.action == "redact" else text
 
 
 def queue_review_again(bank: Bank) -> None:

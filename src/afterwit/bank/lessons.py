@@ -71,9 +71,13 @@ class Lessons(Base):
         topic: str | None = None,
         keywords: Sequence[str] | None = None,
         version: int | None = None,
+        based_on: str | None = None,
         by: str | None = None,
     ) -> Lesson:
-        """Change a lesson, or bring an earlier `version` back. An empty `topic` or `keywords` takes that away."""
+        """Change a lesson, or bring an earlier `version` back. An empty `topic` or `keywords` takes that away.
+
+        If it is `based_on` a `revision` that is no longer the lesson's, it is refused with a `Conflict`.
+        """
         edit = LessonEdit.parse(locals())
         return lifecycle.edit(self._context(), clean(lesson_id), edit)
 

@@ -84,6 +84,7 @@ class Reviews(Base):
         tell = progress or ignore_progress
         keys = {f"{kind}:{row}" for row in runs.lines for kind in ("review", "reread")}
         self._engine.drain(bank=ctx.bank, keys=keys, progress=lambda left: tell(max(0, total - left), total))
+        self._engine.drain(bank=ctx.bank, kinds=["group"])
         self._engine.drain(bank=ctx.bank, kinds=["fingerprint", "cluster", "propose", *(["causes"] if judge else [])])
         return log_report.build(ctx, self.name, log, runs)
 

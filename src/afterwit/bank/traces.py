@@ -138,6 +138,7 @@ class Traces(Base):
         *,
         faulty: bool | None = None,
         finding: str | None = None,
+        fault: str | None = None,
         rating: Rating | None = None,
         user: str | None = None,
         app_version: str | None = None,
@@ -148,7 +149,7 @@ class Traces(Base):
     ) -> Page[Listed]:
         """Runs, the latest first. `q` is words that were said in a reviewed run, or a run's id, user or conversation.
 
-        `finding` is a finding's type. `until` is the first moment that is left out.
+        `finding` is a finding's type, and `fault` a recurring fault's id. `until` is the first moment that is left out.
         """
         ctx = self._runs()
         if app_version:

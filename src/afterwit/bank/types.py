@@ -6,7 +6,7 @@ from afterwit.gate.result import Draft, GateResult
 from afterwit.gate.savings import Savings
 from afterwit.gate.trial import Trial
 from afterwit.inbox.asks_and_approvals import Ask, Asked
-from afterwit.inbox.records import MANUAL, Answer, Question, Quote
+from afterwit.inbox.records import MANUAL, Answer, OnConflict, Question, Quote
 from afterwit.lessons.dossier import Dossier
 from afterwit.loading.pipeline import Loaded
 from afterwit.memory.beliefs.observations import Observation
@@ -20,6 +20,7 @@ from afterwit.packs.case_state import Change
 from afterwit.packs.records import Case, Opening
 from afterwit.reports.evaluation import Evaluation
 from afterwit.reports.exports import Format
+from afterwit.reports.faults import Fault, FaultDetails
 from afterwit.reports.log_report import RecurringFault, Report
 from afterwit.reports.weekly import Run, Week
 from afterwit.reports.why import Why
@@ -39,3 +40,4 @@ from afterwit.traces.readers.preview import LogPreview
 from afterwit.traces.readers.times import Order
 from afterwit.traces.record import Trace
 from afterwit.upkeep.erasure import Erasure
+from afterwit.upkeep.readiness import Readiness

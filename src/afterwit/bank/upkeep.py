@@ -14,6 +14,8 @@ from afterwit.store.operations import Operation
 from afterwit.store.provenance import chunks
 from afterwit.store.schema import synced
 from afterwit.text.unicode import clean
+from afterwit.upkeep import readiness
+from afterwit.upkeep.readiness import Readiness
 from afterwit.upkeep.stats import Stats, stats
 
 
@@ -24,6 +26,11 @@ class Upkeep(Base):
     def stats(self) -> Stats:
         """Counts of records, the backlog of background work, and today's LLM spend."""
         return stats(self._settled(), self.name)
+
+    @operation("GET /readiness", role="reviewer")
+    def readiness(self) -> Readiness:
+        """Each model, whether it answered when it was last used, and whether a worker runs. It calls none of them."""
+        return readiness.of(self._settled())
 
     @operation(role="app")
     def configure(self, /, **updates: Any) -> Config:
@@ -44,7 +51,9 @@ class Upkeep(Base):
             staleness.notice(ctx, conn, [[]])
             if changed.enable_observations and not ctx.config.enable_observations:
                 facts.queue_consolidation(ctx, conn)
-            return changed
+        if differing.keys() & {"daily_tokens", "gate_share"}:
+            self._engine.wake_parked(ctx.bank)
+        return changed
 
     @operation(role="app")
     def _synced(self, kind: str) -> dict[str, tuple[str, str]]:

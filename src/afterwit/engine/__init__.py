@@ -13,7 +13,7 @@ from typing import Any
 
 from afterwit.alerts import watch
 from afterwit.context import Context
-from afterwit.engine.job_table import HOURLY, JOBS, NEED_LLM, WAIT_ON_NETWORK
+from afterwit.engine.job_table import HOURLY, JOBS, NEED_LLM, SPEND_TOKENS, WAIT_ON_NETWORK
 from afterwit.errors import InvalidInput, Unavailable
 from afterwit.judge.model import shared_judge
 from afterwit.models import chat
@@ -47,14 +47,22 @@ class Engine:
         self.db = Database(settings.db)
         self.encoder = shared_encoder(settings)
         self._closed = False
-        self._handlers = {kind: partial(self._run, work) for kind, work in JOBS.items() if self._can_do(kind)}
+        self._handlers = {kind: partial(self._run, work) for kind, work in JOBS.items() if self.can_do(kind)}
         self._worker = None
         if settings.workers:
             chores = [partial(chore, self.db) for chore in HOURLY]
             threads = settings.workers
+            with suppress(Unavailable):
+                self.wake_parked()
             self._worker = Worker(self.db, self._handlers, threads, None, chores, WAIT_ON_NETWORK, apart=self._apart)
 
-    def _can_do(self, kind: str) -> bool:
+    def wake_parked(self, bank: int | None = None) -> None:
+        """Jobs that wait for tomorrow's tokens try again now, since the cap may have been raised."""
+        table = schema.jobs.c
+        waiting = (table.kind.in_(SPEND_TOKENS), table.error.is_not(None))
+        jobs.hurry(self.db, *waiting, *([table.bank == bank] if bank else []))
+
+    def can_do(self, kind: str) -> bool:
         if kind in ("announce", "deliver", "notify"):
             return bool(self.settings.webhook.url or self.settings.webhooks)
         return kind not in NEED_LLM or bool(self.settings.llm_for(NEED_LLM[kind]))
@@ -99,6 +107,7 @@ class Engine:
         kinds: Collection[str] | None = None,
         keys: Collection[str] | None = None,
         progress: Callable[[int], None] = lambda left: None,
+        with_alerts: bool = True,
     ) -> bool:
         """Wait for jobs, or for those of these `kinds` or `keys`. What waits out an outage is not waited for."""
         if kinds is None and keys is None:
@@ -126,8 +135,9 @@ class Engine:
         finally:
             if helper:
                 helper.stop()
-        if keys is not None and "review" in handlers:  # whoever waits for some runs' reviews should have their alerts
-            self.drain(_LOOK_SECONDS, bank=bank, kinds=["watch"])
+        # Whoever waits for some runs' reviews should have their alerts.
+        if with_alerts and keys is not None and "review" in handlers:
+            self.drain(_LOOK_SECONDS, bank=bank, kinds=["group", "watch"])
         return True
 
     def close(self) -> None:

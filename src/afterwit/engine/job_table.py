@@ -9,13 +9,13 @@ from afterwit.fixes import pipeline as fixes
 from afterwit.fixes import writer as fix_writer
 from afterwit.gate import audits
 from afterwit.inbox import conflicts, topic_writer, topics, webhooks
-from afterwit.lessons import clusters, effects, proposer, replay_jobs
+from afterwit.lessons import clusters, effects, grouping, proposer, replay_jobs
 from afterwit.memory import embedding
 from afterwit.memory.beliefs import consolidation, reconciler
 from afterwit.memory.mental_models import refresh_jobs
 from afterwit.memory.retain import extraction, large_writes
+from afterwit.review import clearing, retention
 from afterwit.review import pipeline as reviews
-from afterwit.review import retention
 from afterwit.review.causes import refresh as causes
 from afterwit.settings import Role
 from afterwit.store import byte_purge, jobs, tombstones
@@ -34,6 +34,8 @@ JOBS: dict[str, Callable[[Context, Job], None]] = {
     "assemble": spans.run,
     "fingerprint": fingerprints.run,
     "cluster": clusters.run,
+    "group": partial(grouping.run, note_moved=fixes.note_moved),
+    "clear": clearing.run,
     "propose": proposer.run,
     "replay": replay_jobs.run_one,
     "rehearse": replay_jobs.run,
@@ -72,8 +74,9 @@ NEED_LLM: dict[str, Role] = {
     "extract": "extractor",
     "reconcile": "extractor",
 }
+SPEND_TOKENS = [*NEED_LLM, "replay", "rehearse", "refresh"]
 # These have threads of their own.
-WAIT_ON_NETWORK = {*NEED_LLM, "replay", "rehearse", "refresh", "deliver", "notify", "test"}
+WAIT_ON_NETWORK = {*SPEND_TOKENS, "deliver", "notify", "test"}
 HOURLY = (
     jobs.prune,
     tombstones.prune,

@@ -57,6 +57,13 @@ def get(ctx: Context, conn: Connection, name: str) -> Fix:
     return _described(ctx, conn, _row(ctx, conn, name))
 
 
+def of_fault(ctx: Context, conn: Connection, cluster: str) -> list[str]:
+    """The ids of the open fixes that a fault's runs show the need of."""
+    is_listed = (_table.bank == ctx.bank, _table.status == "open", _table.body.is_not(None))
+    rows = conn.execute(select(_table.name, _table.trail).where(*is_listed).order_by(_table.users.desc()))
+    return [row.name for row in rows if cluster in row.trail["clusters"]]
+
+
 def set_dismissed(ctx: Context, conn: Connection, name: str, *, dismissed: bool) -> Fix:
     row = _row(ctx, conn, name)
     if row.status == "closed":

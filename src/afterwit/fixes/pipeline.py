@@ -1,7 +1,7 @@
 """The job that brings a bank's list of fixes up to date. It reads again only what has changed."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -46,6 +46,13 @@ def with_findings(
     keep(ctx, conn, review, stored, when, new)
     run_index.mark_unread(ctx, conn, stored.row)
     standing.queue(ctx, conn, stored.row)
+
+
+def note_moved(ctx: Context, conn: Connection, traces: Sequence[int]) -> None:
+    """In the transaction in which these runs' faults join another cluster."""
+    for trace in traces:
+        run_index.mark_unread(ctx, conn, trace)
+    standing.queue(ctx, conn, max(traces, default=0))
 
 
 def after(work: Work, ctx: Context, job: Job) -> None:

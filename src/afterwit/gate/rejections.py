@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from pydantic import model_validator
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, func, select, update
 
 from afterwit.context import Context
 from afterwit.errors import InvalidInput, NotFound
@@ -31,6 +31,9 @@ _RECENT = 100  # marks among which examples are sought
 _MOST_EXAMPLES = 3
 _ENDS = 5000  # characters that are read from each end of what a user said
 _table = verdicts.c
+_HAS_REVISION = func.coalesce(_table.result["revision"].as_string(), "") != ""
+_IS_HALF_MARKED = _table.reason_holds.is_(True) & _table.revision_better.is_(None) & _HAS_REVISION
+_IS_MARKED = _table.marked_at.is_not(None) & ~_IS_HALF_MARKED
 
 
 class Rejection(Result):
@@ -73,7 +76,7 @@ def page(ctx: Context, asked: RejectionFilter) -> Page[Rejection]:
     """The latest first."""
     where = [_table.bank == ctx.bank, _table.rejection.is_not(None)]
     if asked.marked is not None:
-        where.append(_table.marked_at.is_not(None) == asked.marked)
+        where.append(_IS_MARKED if asked.marked else ~_IS_MARKED)
     with ctx.read() as conn:
         ids = numbers(conn, _table.id, *where)[::-1]
         rows = conn.execute(select(verdicts).where(_table.id.in_(ids[asked.part].tolist())).order_by(_table.id.desc()))
@@ -93,9 +96,11 @@ def get(ctx: Context, name: str) -> Rejection:
 
 
 def mark(ctx: Context, name: str, given: RejectionMark | None) -> Rejection:
-    """With none, its mark is taken back."""
+    """With none, its mark is taken back. While its reason holds, what was said of its revision stands."""
     taught = _taught(ctx, name, given.reason_holds) if given else []
     values = given.model_dump() if given else dict.fromkeys(RejectionMark.model_fields)
+    if given and given.reason_holds and given.revision_better is None:
+        del values["revision_better"]
     with ctx.write() as conn:
         marked = update(verdicts).where(_table.id == _row(ctx, conn, name).id)
         row = conn.execute(marked.values(**values, marked_at=ctx.db.now() if given else None).returning(verdicts)).one()

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
 from afterwit.context import Context
 from afterwit.errors import Conflict, InvalidInput, Unreadable
-from afterwit.inbox import asks_and_approvals, conflicts, questions, topics
+from afterwit.inbox import asks_and_approvals, conflicts, earlier_answers, questions, topics
 from afterwit.inbox.questions import RETIRE
-from afterwit.inbox.records import DISMISS, MANUAL, Answer, Body, Choice, Option
+from afterwit.inbox.records import APP_WAS_RIGHT, DISMISS, MANUAL, Answer, Body, Choice, Option
 from afterwit.inbox.wording import say
+from afterwit.judge.comparer import Said
 from afterwit.memory import embedding
 from afterwit.memory.guidance import lesson_match, lessons
-from afterwit.memory.guidance.lessons import Content, Cued, LessonEdit, LessonOrigin
+from afterwit.memory.guidance.lessons import Content, Cued, Lesson, LessonEdit, LessonOrigin
 from afterwit.store import schema
 from afterwit.text.figures import squash
 from afterwit.text.replies import is_no_answer
-from afterwit.text.unicode import language
+from afterwit.text.unicode import language, shorten
 
 _TOO_LATE = {"cancelled": "its run was cancelled", "expired": "it has expired, and its agent was told so"}
 _YES_OR_NO = re.compile(r"y|n|yes|yeah|yep|no|nope|ok|okay|sure|[是好对要可行]的?|可以|不[是好对要行]?|否|没有|无")
@@ -27,10 +29,31 @@ _OPEN = re.compile(r"(?i)^\W*(?:what|when|where|how|which|who|why)\b|多[少久]
 
 
 def answer(ctx: Context, name: str, choice: Choice) -> Answer:
-    with asked_again(ctx, name), ctx.write() as conn:
-        recorded, new = apply(ctx, conn, questions.row_of(ctx, conn, name), choice)
+    with asked_again(ctx, name):
+        against = contradicted(ctx, name, choice)
+        if against and choice.on_conflict == "refuse":
+            raise Conflict(
+                f"This contradicts your earlier answer “{shorten(against[0].text, 200)}”, so it was not kept. "
+                "Say whether it replaces that one, or both hold."
+            )
+        with ctx.write() as conn:
+            recorded, new = apply(ctx, conn, questions.row_of(ctx, conn, name), choice, against)
     take_effect(ctx, new)
     return recorded
+
+
+def contradicted(ctx: Context, name: str, choice: Choice) -> list[Lesson]:
+    """The earlier answers that this one would contradict. A conflict's answer is meant to."""
+    with ctx.read() as conn:
+        row = questions.row_of(ctx, conn, name)
+    body = questions.body_of(row)
+    if row.kind != "lesson" or not body:
+        return []
+    option = chosen(ctx, row, choice)
+    if isinstance(option, Answer) or option.lesson != "knowledge":
+        return []
+    text = choice.text if option.manual else option.text
+    return earlier_answers.contradicted(ctx, Said(choice.topic or body.topic or "", text or ""))
 
 
 @contextmanager
@@ -59,8 +82,11 @@ def take_effect(ctx: Context, new: list[int]) -> None:
     reached = lesson_match.clusters_reached(ctx, name)
     with ctx.write() as conn:
         guided = select(schema.clusters.c.id).where(schema.clusters.c.id.in_(reached), schema.clusters.c.guided)
-        if any(row.status == "approved" for row in lessons.family(ctx, conn, name)):
+        kin = [row for row in lessons.family(ctx, conn, name) if row.status == "approved"]
+        if any(row.cluster for row in kin):
             questions.hold(ctx, conn, [questions.cluster_subject(cluster) for cluster in conn.scalars(guided)], name)
+        if kin and reached:
+            ctx.enqueue(conn, "group", lesson=name)
 
 
 def chosen(ctx: Context, row: Row[Any], choice: Choice) -> Answer | Option:
@@ -89,8 +115,10 @@ def record(ctx: Context, conn: Connection, row: Row[Any], stored: dict[str, Any]
     return Answer.model_validate({"question_id": row.name, "answered_at": now, **stored})
 
 
-def apply(ctx: Context, conn: Connection, row: Row[Any], choice: Choice) -> tuple[Answer, list[int]]:
-    """Returns the new facts too."""
+def apply(
+    ctx: Context, conn: Connection, row: Row[Any], choice: Choice, against: Sequence[Lesson] = ()
+) -> tuple[Answer, list[int]]:
+    """Returns the new facts too. `against` are the lessons that it contradicts."""
     typed = choice.text
     choice = Choice.parse(choice.model_dump() | ctx.defense.screened([{"text": choice.text}])[0])
     if row.kind == "topic":
@@ -101,6 +129,10 @@ def apply(ctx: Context, conn: Connection, row: Row[Any], choice: Choice) -> tupl
     text = choice.text if option.manual else option.text or choice.text
     stored: dict[str, Any] = {"option": option.key, "text": text, "lesson": option.lesson, "by": choice.by}
     new: list[int] = []
+    if against:
+        stored["replaced" if choice.on_conflict == "replace" else "contradicts"] = [lesson.id for lesson in against]
+    for name in stored.get("replaced", ()):
+        lessons.retire(ctx, conn, lessons.family(ctx, conn, name))
     if option.lesson and text:
         stored["lesson_id"], new = _teach(ctx, conn, row, option, choice.model_copy(update={"text": text}))
     elif choice.topic:
@@ -118,6 +150,8 @@ def apply(ctx: Context, conn: Connection, row: Row[Any], choice: Choice) -> tupl
     elif option.manual and (kin := _doubted(ctx, conn, row)):
         new = lessons.edit(ctx, conn, kin, LessonEdit.parse({"text": text, "by": choice.by}))
     recorded = record(ctx, conn, row, stored)
+    if option.key == APP_WAS_RIGHT and questions.cluster_of(row.subject):
+        ctx.enqueue(conn, "clear", row.name)
     if row.ask:
         asks_and_approvals.wake(ctx, conn, row)
     return recorded, new + _settle(ctx, conn, row)
@@ -184,11 +218,25 @@ def _meant(body: Body, manual: Option, text: str) -> Option:
     return manual
 
 
-def undo(ctx: Context, name: str) -> None:
+def undo(ctx: Context, name: str, answered_at: datetime | None = None) -> None:
     """Take back what an answer did, and open its question again."""
     with ctx.write() as conn:
-        new = reopen(ctx, conn, questions.row_of(ctx, conn, name))
+        row = questions.row_of(ctx, conn, name)
+        expect_answer(row, answered_at)
+        new = reopen(ctx, conn, row)
     take_effect(ctx, new)
+
+
+def expect_answer(row: Row[Any], answered_at: datetime | None) -> None:
+    """Nobody should take back an answer that they have not seen."""
+    if answered_at and (now := questions.answer_of(row)) and now.answered_at != answered_at:
+        body = questions.body_of(row)
+        label = next(
+            (option.label for option in (body.options if body else []) if option.key == now.option), now.option
+        )
+        raise Conflict(
+            f"{now.by} has answered this anew since: “{shorten(now.text or label, 200)}”. Nothing was undone."
+        )
 
 
 def reopen(ctx: Context, conn: Connection, row: Row[Any]) -> list[int]:
@@ -197,6 +245,10 @@ def reopen(ctx: Context, conn: Connection, row: Row[Any]) -> list[int]:
         return new
     ctx.audit(conn, "undo", question=row.name)
     lessons.retire(ctx, conn, lessons.taught_by(ctx, conn, row.name))
+    replaced = [lessons.family(ctx, conn, name) for name in earlier.replaced]
+    restored = [fact for kin in replaced if kin for fact in lessons.reinstate(ctx, conn, kin, kin[0].by)]
+    if earlier.option == APP_WAS_RIGHT and questions.cluster_of(row.subject):
+        ctx.enqueue(conn, "clear", row.name)
     if row.ask:
         asks_and_approvals.reopen(ctx, conn, row)
     elif row.subject.startswith(conflicts.SUBJECT):
@@ -209,4 +261,4 @@ def reopen(ctx: Context, conn: Connection, row: Row[Any]) -> list[int]:
         new = lessons.edit(ctx, conn, kin, LessonEdit(version=int(row.subject.split(":")[2])))
     # What the owner took back is theirs to decide from now on.
     questions.change(conn, row, status="open", answer=None, answered_at=None, edit=row.edit or {})
-    return new + _settle(ctx, conn, row)
+    return restored + new + _settle(ctx, conn, row)

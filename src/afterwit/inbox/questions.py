@@ -1,6 +1,6 @@
 """Asks each question once, and shows a day's worth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
@@ -8,35 +8,39 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from afterwit.context import Context
 from afterwit.errors import NotFound
-from afterwit.inbox.records import Answer, Body, Inbox, InboxFilter, Kind, Level, Question, Status
+from afterwit.inbox.records import EARLIER, Answer, Body, Inbox, InboxFilter, Kind, Level, Question, Severity, Status
 from afterwit.memory.guidance import lessons
 from afterwit.memory.guidance.lesson_results import Replay
 from afterwit.records import digest, new_id
+from afterwit.store import provenance
 from afterwit.store.provenance import Source, chunks
-from afterwit.store.schema import cases, questions, replays
+from afterwit.store.schema import cases, clusters, questions, replays
 from afterwit.text.unicode import shorten
 
-_CLUSTER, RETIRE, TOPIC = "cluster:", "retire:", "topic:"  # how some subjects start
+CLUSTER, RETIRE, TOPIC = "cluster:", "retire:", "topic:"  # how some subjects start
 _BUDGETED = ("lesson", "conflict")
 _PRESSING = ("approval", "agent", "case", "topic")  # something waits on these
 _WEEK = timedelta(days=7)
 _TODAY = InboxFilter()
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # a question's `harm` is a place among these
 _table = questions.c
+WORST_FIRST = (_table.harm, _table.rank, _table.users.desc(), _table.pace.desc(), _table.id)
+GRAVE = _table.harm == SEVERITIES.index("high")
 _OPEN = _table.status == "open"
 _BY_PERSON = _table.answer["by"].as_string() != lessons.AFTERWIT
 
 
 def cluster_subject(cluster: int) -> str:
-    return f"{_CLUSTER}{cluster}"
+    return f"{CLUSTER}{cluster}"
 
 
 def is_from_runs(row: Row[Any]) -> bool:
     """Whether its topic is a user's words, which the owner has not put in their own."""
-    return row.subject.startswith((_CLUSTER, "example:", "correction:")) and not (row.edit or {}).get("topic")
+    return row.subject.startswith((CLUSTER, "example:", "correction:")) and not (row.edit or {}).get("topic")
 
 
 def cluster_of(subject: str | None) -> int | None:
-    return int(subject.removeprefix(_CLUSTER)) if subject and subject.startswith(_CLUSTER) else None
+    return int(subject.removeprefix(CLUSTER)) if subject and subject.startswith(CLUSTER) else None
 
 
 def pose(
@@ -81,6 +85,13 @@ def withdraw(ctx: Context, conn: Connection, subject: str) -> None:
     ctx.remove(conn, questions, conn.scalars(select(_table.id).where(_about(ctx, subject), _OPEN)))
 
 
+def stand_alone(ctx: Context, conn: Connection, row: Row[Any], runs: Iterable[int]) -> None:
+    """Keep a question as it is, though these runs expire or lose their findings. Erasing one still takes its words."""
+    sources = [source for run in set(runs) for source in provenance.of_run(conn, run)]
+    provenance.forget_sources(conn, questions, row.id)
+    ctx.cite(conn, questions, row.id, sources)
+
+
 def hold(ctx: Context, conn: Connection, subjects: list[str], lesson: str) -> None:
     """Keep these out of today's inbox until their fault comes again, or for a week."""
     wanted = (_table.bank == ctx.bank, _table.subject.in_(subjects), _OPEN)
@@ -119,8 +130,8 @@ def queue_replays(ctx: Context, conn: Connection) -> None:
 
 
 def shown(ctx: Context, conn: Connection) -> list[int]:
-    """The rows of today's questions, of those that the budget covers."""
-    return list(_batch(ctx, conn, _TODAY)[1])
+    """The rows of today's first questions, as far as the budget covers them."""
+    return list(_batch(ctx, conn, _TODAY)[1][: ctx.config.daily_questions])
 
 
 def _batch(ctx: Context, conn: Connection, asked: InboxFilter) -> tuple[Sequence[int], Sequence[int], int]:
@@ -128,19 +139,20 @@ def _batch(ctx: Context, conn: Connection, asked: InboxFilter) -> tuple[Sequence
     now = ctx.db.now()
     unanswered = (is_open(ctx), _table.body.is_not(None))
     budgeted = _table.kind.in_(_BUDGETED)
-    query = select(_table.id).where(*unanswered).order_by(_table.rank, _table.users.desc(), _table.id)
+    query = select(_table.id).where(*unanswered).order_by(*WORST_FIRST)
     pressing = conn.scalars(query.where(_table.kind.in_(_PRESSING))).all()
     rest = query.where(budgeted)
     total = conn.execute(select(func.count()).where(*unanswered, budgeted)).scalar_one()
-    if not asked.everything:
-        today = now.astimezone(ctx.config.zone).replace(hour=0, minute=0, second=0, microsecond=0)
-        answered = (_table.bank == ctx.bank, budgeted, _table.answered_at >= today, _BY_PERSON)
-        spent = conn.execute(select(func.count()).where(*answered)).scalar_one()
-        if total > ctx.config.daily_questions:
-            rest = rest.where(~_table.minor)
-        rest = rest.where(_table.held_at.is_(None) | (_table.held_at < now - _WEEK))
-        rest = rest.limit(max(0, ctx.config.daily_questions - spent))
-    return pressing, conn.scalars(rest).all(), total
+    if asked.everything:
+        return pressing, conn.scalars(rest).all(), total
+    today = now.astimezone(ctx.config.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    answered = (_table.bank == ctx.bank, budgeted, _table.answered_at >= today, _BY_PERSON)
+    spent = conn.execute(select(func.count()).where(*answered)).scalar_one()
+    rest = rest.where(_table.held_at.is_(None) | (_table.held_at < now - _WEEK))
+    grave = conn.scalars(rest.where(GRAVE)).all()  # these use the budget up, and never wait for it
+    rest = rest.where(~GRAVE, ~_table.minor) if total > ctx.config.daily_questions else rest.where(~GRAVE)
+    others = conn.scalars(rest.limit(max(0, ctx.config.daily_questions - spent - len(grave)))).all()
+    return pressing, [*grave, *others], total
 
 
 def inbox(ctx: Context, conn: Connection, asked: InboxFilter = _TODAY) -> Inbox:
@@ -176,7 +188,7 @@ def body_of(row: Row[Any]) -> Body | None:
     if not row.body:
         return None
     edit = dict(row.edit or {})
-    options = row.body["options"]
+    options = [option for option in row.body["options"] if option["key"] != EARLIER or row.held_by or row.answer]
     if text := edit.pop("text", None):
         reworded = {"text": text, "label": f"“{shorten(text, 300)}”"}
         options = [option | reworded if option["proposed"] else option for option in options]
@@ -196,7 +208,11 @@ def replay_of(ctx: Context, conn: Connection, question: str, content: lessons.Co
 
 def described(ctx: Context, conn: Connection, row: Row[Any]) -> Question:
     body = body_of(row) or Body(text="", options=[])
+    cluster = cluster_of(row.subject)
+    with_runs = select(clusters.c.name).where(clusters.c.id == cluster, clusters.c.size > 0)
     return Question(
+        severity=SEVERITIES[row.harm] if cluster else None,
+        fault_id=conn.scalar(with_runs) if cluster else None,
         id=row.name,
         status=status_of(ctx, row),
         case_id=conn.scalar(select(cases.c.name).where(cases.c.id == row.in_case)) if row.in_case else None,

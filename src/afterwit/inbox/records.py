@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from afterwit.inbox.wording import say
 from afterwit.memory.guidance import lessons
@@ -13,8 +13,11 @@ from afterwit.records import Input, Result
 from afterwit.text.unicode import language
 
 MANUAL, DISMISS = "manual", "dismiss"
+APP_WAS_RIGHT, EARLIER = "app", "earlier"  # the second repeats an answer that was given to another question
 
 Level = Literal["global", "block", "field"]
+Severity = Literal["high", "medium", "low"]
+OnConflict = Literal["keep", "refuse", "replace"]
 Kind = Literal["lesson", "conflict", "approval", "agent", "case", "topic"]
 Status = Literal["open", "answered", "cancelled", "expired"]
 
@@ -75,32 +78,55 @@ class Body(Result):
 
 
 class Choice(lessons.Decider):
-    """`topic` says, in your words, what the answer is about. Every user may be shown it."""
+    """`topic` says, in your words, what the answer is about. Every user may be shown it.
+
+    If it contradicts an earlier answer, `on_conflict` says whether to `keep` both, `refuse` it or `replace` that one.
+    """
 
     option: str = MANUAL
     text: str | None = None
     topic: lessons.Topic | None = None
+    on_conflict: OnConflict = "keep"
 
 
 class Answer(Result):
-    """`by` is who gave it. If that is `afterwit`, evidence settled it."""
+    """`by` is who gave it. If that is `afterwit`, evidence settled it.
+
+    It `contradicts` the earlier lessons of these ids, and has retired those that it `replaced`.
+    """
 
     question_id: str
     option: str
     text: str | None
     lesson: lessons.Kind | None = None
     lesson_id: str | None = None
+    contradicts: list[str] = []
+    replaced: list[str] = []
     by: str
     answered_at: datetime
 
+    @property
+    def is_decision(self) -> bool:
+        """As it is not where memory merely had the answer already."""
+        return bool(self.lesson) or self.by != lessons.AFTERWIT
+
+
+class Undoing(Input):
+    answered_at: AwareDatetime | None = None
+
 
 class Question(Body):
-    """`unread` says why its last answer could not be read. `held_by` is a newer lesson that may have answered it."""
+    """`unread` says why its last answer could not be read. `held_by` is a newer lesson that may have answered it.
+
+    One that is about a fault has that fault's `severity`, and its id while it has runs.
+    """
 
     id: str
     kind: Kind
     status: Status
     users: int
+    severity: Severity | None = None
+    fault_id: str | None = None
     case_id: str | None = None
     unread: str | None = None
     held_by: str | None = None

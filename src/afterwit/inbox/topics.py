@@ -64,7 +64,8 @@ def _askers(ctx: Context, conn: Connection, asked: Row[Any], body: Body) -> list
         askings = [(run.row, "") for run in runs if run]
     words = set(terms(body.topic or ""))
     theirs = {trace for trace, text in askings if words.issubset(terms(text))} or {trace for trace, _ in askings}
-    return [source for trace in theirs for source in provenance.of_run(conn, trace)]
+    sources = [source for trace in theirs for source in provenance.of_run(conn, trace)]
+    return sources or provenance.named_by(conn, schema.questions, asked.id, *provenance.NAMED)  # its runs have expired
 
 
 def _needs_topic(lesson: Row[Any], cue: Row[Any] | None, was_asked: bool) -> bool:

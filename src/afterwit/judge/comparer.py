@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from afterwit.judge import model, pairs, passes
 from afterwit.judge.model import Judge
+from afterwit.judge.token_marks import Marked, TokenMark
 from afterwit.models.lazy import Lazy
 from afterwit.settings import Settings
 
@@ -44,6 +45,11 @@ def read(comparer: Judge, compared: Sequence[tuple[Said, Said]], deadline: float
 def of_questions(one: str, other: str) -> passes.Pass:
     """Two that one answer would settle say the same."""
     return passes.of_pair(*(f"User: {' '.join(asked.split())[-_LONGEST_TEXT:]}" for asked in (one, other)))
+
+
+def of_sentence(text: str) -> passes.Pass:
+    """A lasting claim is supported. A courtesy, or what holds only now or only for one user, is not."""
+    return passes.Pass(Marked.of(text[:_LONGEST_TEXT]), (Marked.of("This is a lasting fact."),), TokenMark.TOOL)
 
 
 def shared_comparer(settings: Settings) -> Lazy[Judge]:

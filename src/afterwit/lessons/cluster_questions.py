@@ -1,25 +1,35 @@
 """Keeps a cluster's question up to date: asks it, opens it again, or answers it where no person is needed."""
 
+from datetime import timedelta
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, Row, select
 
 from afterwit.context import Context
 from afterwit.gate import personal_data
 from afterwit.inbox import decisions, questions
-from afterwit.inbox.records import DISMISS, Body, Choice
+from afterwit.inbox.records import APP_WAS_RIGHT, DISMISS, Body, Choice
 from afterwit.lessons import cluster_wording
 from afterwit.lessons.cluster_wording import QUOTING, Proposal
-from afterwit.memory.guidance.lessons import AFTERWIT, watch_effect
+from afterwit.memory.guidance.lessons import AFTERWIT, content_of, family, watch_effect
 from afterwit.review.result import FROM_APP, FROM_OWNER, TOPIC, Found
 from afterwit.store import jobs
-from afterwit.store.schema import clusters, proposals
+from afterwit.store.schema import clusters, findings, proposals
 
 _SEVERAL = 3  # runs or people: enough to show a pattern
+_LATEST = 30  # findings that show its trend
+_FADING = timedelta(days=3)
 
 
 def ask(
-    ctx: Context, conn: Connection, cluster: Row[Any], members: list[Found], users: list[str | None], llm_failed: bool
+    ctx: Context,
+    conn: Connection,
+    cluster: Row[Any],
+    members: list[Found],
+    users: list[str | None],
+    llm_failed: bool,
+    has_grown: bool,
 ) -> None:
     """`users` has each member's user, if its run names one."""
     subject = questions.cluster_subject(cluster.id)
@@ -36,7 +46,7 @@ def ask(
 
     # An LLM is asked once for each doubling, so that the cost does not grow with the cluster.
     has_doubled = cluster.size.bit_count() == 1
-    is_due = has_doubled or cluster.size == _SEVERAL
+    is_due = has_doubled or has_grown or cluster.size == _SEVERAL
     proposed = conn.scalar(select(proposals.c.body).where(proposals.c.cluster == cluster.id))
     proposal = Proposal.model_validate(proposed) if proposed else None
     may_propose = ctx.settings.llm_for("reviewer") and not llm_failed and _is_worth_proposing(members, cluster.size)
@@ -45,10 +55,17 @@ def ask(
         is_awaited = is_due or jobs.is_open(conn, ctx.bank, "propose", cluster.id)
 
     count = people if cluster.users else cluster.size
-    body = cluster_wording.body(ctx.config, members, count, bool(cluster.users), proposal, is_awaited=is_awaited)
+    related = family(ctx, conn, question.held_by) if question and question.held_by else []
+    earlier = content_of(related[0]).text if related else None
+    named = bool(cluster.users)
+    body = cluster_wording.body(ctx.config, members, count, named, proposal, is_awaited=is_awaited, earlier=earlier)
+    ranking = _ranking(conn, cluster.id, members)
     # In live traffic what matters comes again, and what does not may be a stray wording of a gap that is filled.
-    minor = cluster.guided and cluster.size == 1 and cluster.cause == TOPIC and members[0].finding.severity != "high"
-    questions.pose(ctx, conn, subject, body, people, (clusters, cluster.id), minor=minor)
+    minor = cluster.guided and cluster.size == 1 and cluster.cause == TOPIC
+    if answer and answer["option"] == APP_WAS_RIGHT and question.body:  # it stays as it was, while its runs are cleared
+        questions.change(conn, question, **ranking)
+    else:
+        questions.pose(ctx, conn, subject, body, people, (clusters, cluster.id), minor=minor, **ranking)
 
     if answer:
         if answer.get("lesson_id") and people > answer["users"]:
@@ -65,6 +82,16 @@ def ask(
             ctx.enqueue(conn, "propose", cluster.id, delay=2, priority=60)
         if is_due or llm_failed:
             questions.queue_replays(ctx, conn)
+
+
+def _ranking(conn: Connection, cluster: int, first: list[Found]) -> dict[str, Any]:
+    """Its `pace` is the log of a count in which each run fades with time. All fade alike, so no order goes stale."""
+    severity = findings.c.body[("finding", "severity")].as_string().label("severity")
+    in_cluster = select(findings.c.time, findings.c.review, severity).where(findings.c.cluster == cluster)
+    latest = conn.execute(in_cluster.order_by(findings.c.time.desc()).limit(_LATEST)).all()
+    severities = {*(found.finding.severity for found in first), *(row.severity for row in latest)}
+    ages = [time.timestamp() / _FADING.total_seconds() for time in {row.review: row.time for row in latest}.values()]
+    return {"harm": min(map(questions.SEVERITIES.index, severities)), "pace": float(np.logaddexp.reduce(ages))}
 
 
 def _is_outgrown(answer: dict[str, Any], people: int, is_settled: bool) -> bool:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from afterwit.gate import personal_data
-from afterwit.inbox.records import DISMISS, MANUAL, Body, Option, Quote
+from afterwit.inbox.records import APP_WAS_RIGHT, DISMISS, EARLIER, MANUAL, Body, Option, Quote
 from afterwit.judge.claims import claims
 from afterwit.judge.references import fingerprint, words
 from afterwit.memory.guidance.lessons import Kind
 from afterwit.records import Result
-from afterwit.review import sharing, topics, wording
+from afterwit.review import lasting, sharing, topics, wording
 from afterwit.review.result import EXPECTED, FROM_APP, FROM_OWNER, TOPIC, Found
 from afterwit.store.config import Config
 from afterwit.text import asks, echoes, lexicon
@@ -63,11 +63,19 @@ def title(members: Sequence[Found]) -> str:
 
 
 def body(
-    config: Config, members: Sequence[Found], count: int, named: bool, proposal: Proposal | None, *, is_awaited: bool
+    config: Config,
+    members: Sequence[Found],
+    count: int,
+    named: bool,
+    proposal: Proposal | None,
+    *,
+    is_awaited: bool,
+    earlier: str | None = None,
 ) -> Body:
     """`count` is of users if they are `named`, and of runs if not.
 
     `proposal` is an LLM's, and takes the place of ours. While it is awaited, our general note is not offered.
+    `earlier` is an answer of the owner's to another question, which may do for this one.
     """
     first = example(members)
     spoken = first.language
@@ -80,8 +88,10 @@ def body(
     facts = _candidate_facts(members, count, named) if wants_fact else {}
     if wants_fact and (right := _expected(members, topic)) and right not in facts.values():
         facts = {EXPECTED: right, **facts}
+    if wants_fact and earlier and earlier not in facts.values():
+        facts = {EARLIER: earlier, **facts}
     doubted = [found for found in members if found.kind == "doubted"]
-    overruled = {"app": disputed, EXPECTED: _disputed(doubted)}
+    overruled = {APP_WAS_RIGHT: disputed, EXPECTED: _disputed(doubted)}
     options = [_option(spoken, key, "knowledge", text, overruled.get(key, ())) for key, text in facts.items()]
     waits_for_note = is_awaited and first.kind not in QUOTING
     if not (first.barred or waits_for_note or "reference" in facts):
@@ -135,8 +145,10 @@ def _standing_options(spoken: Language, wants_fact: bool, disputed: list[str]) -
 
 
 def _is_offered(proposal: Proposal, members: Sequence[Found], topic: str | None) -> bool:
-    """Only a note can do without a topic. Knowledge would only repeat a reference that is doubted."""
+    """Only a note can do without a topic. Knowledge would only repeat a reference that is doubted, and must last."""
     if proposal.kind == "knowledge" and any(found.kind == "doubted" for found in members):
+        return False
+    if proposal.kind == "knowledge" and any(text in proposal.text for found in members for text in found.fleeting):
         return False
     return bool(topic) or proposal.kind == "note"
 
@@ -183,8 +195,8 @@ def _quotes(first: Found, members: Sequence[Found]) -> Iterator[Quote]:
 
 def _candidate_facts(members: Sequence[Found], people: int, named: bool) -> dict[str, str]:
     """Answers that the owner could confirm, by their options' keys, where they hold no user's data."""
-    faulty = (found for found in members if found.finding.type in ("fact_error", "unsupported", "dislike"))
-    exchanges = ((f"{found.opening}\n{found.asked}", found.finding.quote) for found in faulty)
+    faulty = (found for found in members if found.finding.type in lasting.OFFERED)
+    exchanges = ((f"{found.opening}\n{found.asked}", lasting.part_of(found, found.finding.quote)) for found in faulty)
     app_answers = [answer for asked, answer in exchanges if not echoes.has_names(answer, asked)]
     all_ask_own = all(wording.MINE.search(found.asked) for found in members)
 
@@ -197,9 +209,14 @@ def _candidate_facts(members: Sequence[Found], people: int, named: bool) -> dict
         return not is_theirs and (is_repeated or not all_ask_own)
 
     facts = {}
-    for key, texts in {"reference": _references(members), "app": app_answers}.items():
+    for key, texts in {"reference": _references(members), APP_WAS_RIGHT: app_answers}.items():
         for text, times in Counter(texts).most_common():
-            if 0 < len(text) < 300 and is_shared(text, times) and wording.shareable(text) and _asserts(text):
+            if (
+                0 < len(text) < lasting.LONGEST_OFFER
+                and is_shared(text, times)
+                and wording.shareable(text)
+                and _asserts(text)
+            ):
                 facts[key] = text
                 break
     return facts
@@ -225,8 +242,8 @@ def _asserts(text: str) -> bool:
 def _references(members: Sequence[Found]) -> list[str]:
     """The shared passages that the app contradicted, or that misled it."""
     disputes = (found for found in members if found.kind in ("fact_error", "doubted"))
-    shared = (found.finding.evidence for found in disputes if found.source in FROM_APP + FROM_OWNER)
-    return list(filter(None, shared))
+    shared = (found for found in disputes if found.source in FROM_APP + FROM_OWNER)
+    return list(filter(None, (lasting.part_of(found, found.finding.evidence or "") for found in shared)))
 
 
 def _disputed(members: Sequence[Found]) -> list[str]:

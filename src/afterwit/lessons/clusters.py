@@ -15,14 +15,14 @@ from afterwit.review import retention, topics
 from afterwit.review.result import TOPIC, Found
 from afterwit.review.timeline import Timeline
 from afterwit.review.topics import Topic, WithTopics
-from afterwit.store import cluster_centres, schema
+from afterwit.store import cluster_centres, provenance, schema
 from afterwit.store.jobs import Job
 from afterwit.store.schema import clusters, findings, reviews
 from afterwit.traces.storage import Stored
 
 _SAMPLE = 30  # a cluster is described by its first members, so that it costs the same at any size
 _CANDIDATES = 8  # of the nearest clusters are compared with a finding
-_LEAST_COSINE = 0.4  # of a candidate
+_LEAST_COSINE = 0.3  # of a candidate
 
 
 def keep(ctx: Context, conn: Connection, review: int, stored: Stored, time: datetime, new: WithTopics) -> None:
@@ -78,9 +78,11 @@ def _place(ctx: Context, conn: Connection, found: Found, topic: Topic | None) ->
     """The cluster for a finding, which is a new one if there is none like it."""
     if found.settled_by:
         settled = questions.cluster_of(questions.subject_of(ctx, conn, found.settled_by))
-        if settled and _row(conn, settled):
+        if settled and row_of(conn, settled):
             return settled
     cause = f"{found.cause}:gist" if found.gist else found.cause
+    if left := _left_by(ctx, conn, found):
+        return left
     if topic:
         alike = _most_alike(ctx, conn, cause, topic, bool(found.gist))
     else:
@@ -90,27 +92,37 @@ def _place(ctx: Context, conn: Connection, found: Found, topic: Topic | None) ->
         return alike
     empty = {"name": new_id()[:10], "cause": cause, "size": 0, "users": 0, "anonymous": 0, "guided": False}
     about = topic.stored if topic else {}
+    if topic and topic.is_read:
+        ctx.enqueue(conn, "group", cluster=empty["name"])
     return ctx.add(conn, clusters, [], changed=cluster_centres.stamp(conn, ctx.bank), **empty, **about)
+
+
+def _left_by(ctx: Context, conn: Connection, found: Found) -> int | None:
+    """The cluster that its run was cleared out of, by an answer that has since been undone."""
+    citing = provenance.made_from(conn, ctx.bank, schema.questions, provenance.RUN, [found.trace_id])
+    asked = schema.questions.c
+    reopened = select(asked.subject).where(asked.id.in_(citing), asked.status == "open")
+    left = filter(None, map(questions.cluster_of, conn.scalars(reopened) if citing and found.cause == TOPIC else ()))
+    return next((cluster for cluster in left if row_of(conn, cluster)), None)
 
 
 def _most_alike(ctx: Context, conn: Connection, cause: str | None, topic: Topic, gist: bool) -> int | None:
     best, best_likeness = None, 0.0
-    for candidate in _candidates(ctx, conn, topic):
+    for candidate in candidates(ctx, conn, topic):
         if (candidate.bank, candidate.cause) != (ctx.bank, cause):
             continue
         row: Row[Any] | None = candidate
         if not candidate.terms:  # it has just lost a member to an erasure, and is blank until its job runs
             refresh(ctx, conn, candidate.id)
-            row = _row(conn, candidate.id)
+            row = row_of(conn, candidate.id)
         if row and row.terms:
-            other = Topic(row.terms["aspect"], row.terms["wordings"], row.model, row.centre, row.terms["disputes"])
-            likeness = topic.likeness(other, gist=gist)
+            likeness = topic.likeness(topic_of(row), gist=gist)
             if likeness > best_likeness:
                 best, best_likeness = row.id, likeness
     return best
 
 
-def _candidates(ctx: Context, conn: Connection, topic: Topic) -> Sequence[Row[Any]]:
+def candidates(ctx: Context, conn: Connection, topic: Topic) -> Sequence[Row[Any]]:
     """The clusters that share its words or one of its disputes, and those that are nearest in meaning."""
     centres = cluster_centres.current(ctx.db, conn, ctx.bank, topic.model)
     ids = set(centres.sharing(topic.wordings[0], all_of_them=topic.direction is not None))
@@ -123,7 +135,11 @@ def _candidates(ctx: Context, conn: Connection, topic: Topic) -> Sequence[Row[An
     return rows
 
 
-def _row(conn: Connection, cluster: int) -> Row[Any] | None:
+def topic_of(row: Row[Any]) -> Topic:
+    return Topic(row.terms["aspect"], row.terms["wordings"], row.model, row.centre, row.terms["disputes"])
+
+
+def row_of(conn: Connection, cluster: int) -> Row[Any] | None:
     return conn.execute(select(clusters).where(clusters.c.id == cluster)).first()
 
 
@@ -133,8 +149,16 @@ def members(conn: Connection, cluster: int) -> Sequence[Row[Any]]:
     return conn.execute(within.order_by(findings.c.id).limit(_SAMPLE)).all()
 
 
-def refresh(ctx: Context, conn: Connection, cluster: int, *, recount: bool = False, llm_failed: bool = False) -> None:
-    """Derive a cluster and its question from the findings that it now holds."""
+def refresh(
+    ctx: Context,
+    conn: Connection,
+    cluster: int,
+    *,
+    recount: bool = False,
+    llm_failed: bool = False,
+    has_grown: bool = False,
+) -> None:
+    """Derive a cluster and its question from the findings that it now holds. It `has_grown` by taking another in."""
     rows = members(conn, cluster)
     sample = [Found.model_validate(row.body) for row in rows]
     values: dict[str, Any] = {"changed": cluster_centres.stamp(conn, ctx.bank)}
@@ -145,11 +169,13 @@ def refresh(ctx: Context, conn: Connection, cluster: int, *, recount: bool = Fal
         values |= Topic.of(sample, model, [row.vector for row in rows if model and row.model == model]).stored
     updated = conn.execute(update(clusters).where(clusters.c.id == cluster).values(values).returning(clusters)).all()
     if sample:
-        cluster_questions.ask(ctx, conn, updated[0], sample, [row.user for row in rows], llm_failed)
+        cluster_questions.ask(ctx, conn, updated[0], sample, [row.user for row in rows], llm_failed, has_grown)
         return
     subject = questions.cluster_subject(cluster)
-    questions.withdraw(ctx, conn, subject)
-    if not questions.about(ctx, conn, subject):  # an answered one is still a lesson's
+    question = questions.about(ctx, conn, subject)
+    # An answered one is still a lesson's, and one that has kept its words stands alone.
+    if not (question and (question.answer or question.body)):
+        questions.withdraw(ctx, conn, subject)
         ctx.remove(conn, clusters, [cluster])
 
 
@@ -162,7 +188,7 @@ def _counts(conn: Connection, cluster: int) -> dict[str, int]:
 
 def run(ctx: Context, job: Job) -> None:
     with job.commit() as conn:
-        if _row(conn, job.subject):
+        if row_of(conn, job.subject):
             refresh(ctx, conn, job.subject, recount=True)
         taught = select(schema.lessons.c.name).where(schema.lessons.c.cluster == job.subject)
         for name in conn.scalars(taught).all():  # whose cue may have gone with a user

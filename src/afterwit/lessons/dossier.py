@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from afterwit.context import Context
 from afterwit.inbox import questions
 from afterwit.inbox.records import Quote
-from afterwit.lessons import effects, lifecycle, replay
+from afterwit.lessons import effects, lifecycle, replay, standing
 from afterwit.memory.guidance.lesson_results import Effect, Replay
 from afterwit.memory.guidance.lessons import Lesson, Version
 from afterwit.review import retention
@@ -22,6 +22,7 @@ class Dossier(Lesson):
 
 def of(ctx: Context, conn: Connection, name: str) -> Dossier:
     lesson, rows = lifecycle.find(ctx, conn, name)
+    [lesson] = standing.noted(ctx, conn, [lesson])
     body = questions.body_of(questions.row_of(ctx, conn, lesson.question_id)) if lesson.question_id else None
     quotes = retention.quotes(ctx, conn, lesson.question_id, body.quotes if body else [])
     latest = questions.replay_of(ctx, conn, replay.key(lesson), replay.content(lesson))

@@ -15,6 +15,7 @@ from afterwit.inbox import decisions, questions, topics
 from afterwit.inbox.questions import RETIRE
 from afterwit.inbox.records import DISMISS, MANUAL, Body, Choice, Option
 from afterwit.inbox.wording import say
+from afterwit.lessons import standing
 from afterwit.memory.guidance import lessons
 from afterwit.memory.guidance.lessons import Content, Kind, Lesson, LessonEdit, LessonOrigin, Status
 from afterwit.records import Input, digest
@@ -58,7 +59,8 @@ def listed(ctx: Context, conn: Connection, asked: LessonFilter) -> list[Lesson]:
         by_age = heapq.merge(sorted(decided, key=_AGE), proposed, key=_AGE)
         of_status = (lesson for lesson in by_age if asked.status in (None, lesson.status))
         wanted = (lesson for lesson in of_status if asked.kind in (None, lesson.kind))
-        return list(islice(wanted, asked.offset, None if asked.limit is None else asked.offset + asked.limit))
+        page = list(islice(wanted, asked.offset, None if asked.limit is None else asked.offset + asked.limit))
+    return standing.noted(ctx, conn, page)
 
 
 def find(ctx: Context, conn: Connection, name: str) -> tuple[Lesson, Rows]:
@@ -86,6 +88,7 @@ def _change(ctx: Context, name: str, work: Work, act: str, by: str | None = None
         changed, _ = find(ctx, conn, name)
         if changed != lesson:
             ctx.audit(conn, f"lesson.{act}", lesson=name, by=by)
+        [changed] = standing.noted(ctx, conn, [changed])
     decisions.take_effect(ctx, new_facts)
     return changed
 
@@ -173,6 +176,11 @@ def edit(ctx: Context, name: str, asked: LessonEdit) -> Lesson:
         raise InvalidInput("Give the text, topic, keywords or version to change to.")
 
     def work(conn: Connection, lesson: Lesson, rows: Rows) -> list[int]:
+        if asked.based_on not in (None, lesson.revision):
+            now = " · ".join(filter(None, [lesson.text, lesson.topic, ", ".join(lesson.keywords)]))
+            raise Conflict(
+                f"This lesson has been changed since, so your edit was not saved. It is now: “{shorten(now, 400)}”"
+            )
         if rows:
             return lessons.edit(ctx, conn, rows, asked)
         if asked.version is not None:

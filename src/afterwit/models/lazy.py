@@ -28,6 +28,15 @@ class Lazy(Generic[T]):
         self._next_try = 0.0
         self._lock = threading.Lock()
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._model is not None
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it did when it was last tried."""
+        return bool(self.problem and self._next_try)
+
     def get(self, wait: float | None = None) -> T | None:
         """The model, or None with the reason in `problem`."""
         if self.source == "off" or (self._model and time.monotonic() < self._next_try):

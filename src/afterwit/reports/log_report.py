@@ -11,12 +11,14 @@ from afterwit.context import Context
 from afterwit.inbox import questions
 from afterwit.inbox.records import Question
 from afterwit.lessons import cluster_wording
+from afterwit.memory.guidance.lessons import AFTERWIT
 from afterwit.records import Result
 from afterwit.review import conclusion, unread
 from afterwit.review.batch import Batch
 from afterwit.review.causes.result import Cause, Diagnosis
 from afterwit.review.result import COSTS, Finding, Found, Review, Severity
 from afterwit.review.unread import Unread
+from afterwit.store import schema
 from afterwit.store.provenance import chunks
 from afterwit.store.schema import findings, reviews, traces
 from afterwit.text.templates import render
@@ -36,9 +38,10 @@ class LineReview(Review):
 class RecurringFault(Result):
     """A cluster, as far as it shows in this log. `example` is from the first of `trace_ids`.
 
-    `cause` and `diagnosis` are those that most of its runs have.
+    `cause` and `diagnosis` are those that most of its runs have. It is `answered` if a person has done so.
     """
 
+    id: str | None = None
     title: str
     type: str
     severity: Severity
@@ -99,7 +102,7 @@ class Report(Result):
 def build(ctx: Context, bank: str, log: Log | None, batch: Batch) -> Report:
     with ctx.read() as conn:
         done = _reviews(conn, batch)
-        faults = sorted(_faults(ctx, conn, batch), key=lambda fault: (-fault.count, -COSTS[fault.severity]))
+        faults = sorted(_faults(ctx, conn, batch), key=lambda fault: (-COSTS[fault.severity], -fault.count))
         inbox = questions.inbox(ctx, conn)
         estimate = None
         if ctx.settings.llm_for("reviewer"):
@@ -163,10 +166,11 @@ def _faults(ctx: Context, conn: Connection, batch: Batch) -> Iterator[RecurringF
             clusters.setdefault(row.cluster, []).append(Found.model_validate(row.body))
     for cluster, members in clusters.items():
         example = cluster_wording.example(members)
-        typical = _of_commonest_cause(members) or example
+        typical = of_commonest_cause(members) or example
         runs = list(dict.fromkeys(found.trace_id for found in [example, *members]))
         question = questions.about(ctx, conn, questions.cluster_subject(cluster))
         yield RecurringFault(
+            id=conn.scalar(select(schema.clusters.c.name).where(schema.clusters.c.id == cluster)),
             title=cluster_wording.title(members),
             type=example.finding.type,
             severity=_worst_severity([found.finding for found in members]),
@@ -178,11 +182,11 @@ def _faults(ctx: Context, conn: Connection, batch: Batch) -> Iterator[RecurringF
             cause=typical.finding.cause,
             diagnosis=typical.finding.diagnosis,
             question_id=question.name if question else None,
-            answered=bool(question and question.answer),
+            answered=bool(question and question.answer and question.answer["by"] != AFTERWIT),
         )
 
 
-def _of_commonest_cause(members: list[Found]) -> Found | None:
+def of_commonest_cause(members: list[Found]) -> Found | None:
     """Runs count once each. One that says why its cause is unknown will do if there is no other."""
     by_run = {found.trace_id: found for found in reversed(members) if found.finding.diagnosis}
     known = [found for found in by_run.values() if found.finding.cause] or list(by_run.values())

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, fun
 from afterwit.context import Context
 from afterwit.gate.result import Status as Outcome
 from afterwit.inbox import questions
+from afterwit.inbox.records import Severity
 from afterwit.lessons import effects
 from afterwit.memory.guidance import lessons
 from afterwit.memory.guidance.lesson_results import Effect, Rate
@@ -24,6 +25,7 @@ from afterwit.review import suggestions
 from afterwit.review.result import Status
 from afterwit.review.suggestions import Recurring
 from afterwit.store import schema
+from afterwit.store.provenance import chunks
 from afterwit.store.schema import findings, llm_calls, reviews, verdicts
 
 _MOST_FAULTS = 10
@@ -51,6 +53,8 @@ class Day(Result):
 class Trend(Result):
     """A recurring fault: the runs that had it in this period, and in the one before."""
 
+    fault_id: str | None = None
+    severity: Severity | None = None
     title: str
     runs: int
     runs_before: int
@@ -130,7 +134,7 @@ def build(ctx: Context, conn: Connection, bank: str, period: ReportPeriod) -> We
         faulty_before=faulty_before,
         unchecked=unchecked,
         estimated=_estimated(conn, reviewed),
-        trend=_trend(faulty, faulty_before),
+        trend=trend_of(faulty, faulty_before),
         by_status=_counts(conn, reviews.c.status, get_args(Status), reviewed),
         gate=_counts(conn, verdicts.c.status, get_args(Outcome), gated),
         days=days,
@@ -228,7 +232,7 @@ def spent(conn: Connection, scope: Scope) -> Spent:
     return Spent(calls=sum(row.calls for row in rows), tokens=sum(by_role.values()), cost=cost, by_role=by_role)
 
 
-def _trend(now: Rate, before: Rate) -> Direction:
+def trend_of(now: Rate, before: Rate) -> Direction:
     """A change counts only if chance does not explain it."""
     low, high = now.change_from(before)
     if not before.total or (now.count and not before.count and low <= 0):
@@ -242,21 +246,28 @@ def _faults(ctx: Context, conn: Connection, scope: Scope, checked: int, checked_
     def counted(scope: Scope) -> Select[int, int]:
         count = func.count(findings.c.trace.distinct())
         found = (*scope.during(findings.c.time), *scope.of_version(findings.c.trace), findings.c.cluster.is_not(None))
-        return select(findings.c.cluster, count).where(*found).group_by(findings.c.cluster).order_by(count.desc())
+        return select(findings.c.cluster, count).where(*found).group_by(findings.c.cluster)
 
-    now = dict(conn.execute(counted(scope).order_by(findings.c.cluster).limit(_MOST_FAULTS)).all())
-    earlier = Counter(dict(conn.execute(counted(period_before(scope)).where(findings.c.cluster.in_(now))).all()))
-    for cluster, count in now.items():
-        question = questions.about(ctx, conn, questions.cluster_subject(cluster))
-        if count + earlier[cluster] > 1 and question and question.body:  # which it lacks for a moment after an erasure
-            yield Trend(
-                title=question.body["title"],
-                runs=count,
-                runs_before=earlier[cluster],
-                trend=_trend(Rate.of(count, checked), Rate.of(earlier[cluster], checked_before)),
-                question_id=question.name,
-                answered=bool(question.answer),
-            )
+    now = dict(conn.execute(counted(scope)).all())
+    earlier = Counter(dict(conn.execute(counted(period_before(scope))).all()))
+    subjects = [questions.cluster_subject(cluster) for cluster, count in now.items() if count + earlier[cluster] > 1]
+    asked = schema.questions.c
+    # A question has no body for a moment after an erasure.
+    ranked = select(asked.subject, asked.harm).where(asked.bank == ctx.bank, asked.body.is_not(None))
+    rows = (row for some in chunks(subjects) for row in conn.execute(ranked.where(asked.subject.in_(some))))
+    harms = {cluster: row.harm for row in rows if (cluster := questions.cluster_of(row.subject))}
+    for cluster in sorted(harms, key=lambda cluster: (harms[cluster], -now[cluster], cluster))[:_MOST_FAULTS]:
+        question = questions.described(ctx, conn, questions.about(ctx, conn, questions.cluster_subject(cluster)))
+        yield Trend(
+            fault_id=question.fault_id,
+            severity=question.severity,
+            title=question.title or "",
+            runs=now[cluster],
+            runs_before=earlier[cluster],
+            trend=trend_of(Rate.of(now[cluster], checked), Rate.of(earlier[cluster], checked_before)),
+            question_id=question.id,
+            answered=bool(question.answer and question.answer.is_decision),
+        )
 
 
 def _tracked(ctx: Context, conn: Connection, scope: Scope) -> list[Tracked]:

@@ -48,7 +48,8 @@ def conclude(
     marked = [found.having(holds=marks.get(name)) for name, found in reversed(distinct.items())]
     overruled = [found.finding for found in marked if found.finding.holds is False]
     ordered = _ordered(run, [found for found in marked if found.finding.holds is not False], read, unread)
-    listed = islice(_with_new_causes(run, ordered), _MOST_FINDINGS)
+    is_cleared = any(found.cause == TOPIC and found.finding.holds is False for found in marked)
+    listed = islice(_with_new_causes(run, ordered, is_cleared), _MOST_FINDINGS)
     standing = explain([_for_lessons(run, found) for found in listed])
     findings = [found.finding for found in standing]
     # The LLM's summary and advice may then rest on findings that are gone.
@@ -182,8 +183,8 @@ def _ordered(run: Timeline, findings: list[Found], read: list[Found], unread: li
     return sorted(findings, key=rank)
 
 
-def _with_new_causes(run: Timeline, findings: list[Found]) -> Iterator[Found]:
-    """Each keeps its cause only where that is news."""
+def _with_new_causes(run: Timeline, findings: list[Found], is_cleared: bool) -> Iterator[Found]:
+    """Each keeps its cause only where that is news. If the answer `is_cleared`, a complaint of it is none."""
     causes = [found for found in findings if not found.finding.is_symptom]
     dislike_is_explained = any(found.cause != TOPIC and found.finding.severity != "low" for found in causes)
     only_gated = not run.stored.submitted and run.stored.rating != "dislike"
@@ -191,4 +192,5 @@ def _with_new_causes(run: Timeline, findings: list[Found]) -> Iterator[Found]:
         # Where the gate caught a draft with a fact from memory, there is nothing to ask the owner.
         is_known = only_gated and found.source in FROM_OWNER and not found.settled_by
         is_explained = dislike_is_explained and found.finding.type == "dislike"
-        yield found.model_copy(update={"cause": None}) if is_known or is_explained else found
+        is_moot = is_cleared and found.cause == TOPIC and found.finding.is_symptom and not found.finding.holds
+        yield found.model_copy(update={"cause": None}) if is_known or is_explained or is_moot else found

@@ -12,7 +12,7 @@ from afterwit.gate.pipeline import missing_models
 from afterwit.gate.verdicts import latest
 from afterwit.memory.guidance.lessons import watch_effect
 from afterwit.models.chat import LLMFailed
-from afterwit.review import checker, conclusion, marks, relapses, run_search, suggestions, topics, triggers
+from afterwit.review import checker, conclusion, lasting, marks, relapses, run_search, suggestions, topics, triggers
 from afterwit.review.causes import matching, of_findings, refresh
 from afterwit.review.causes.of_findings import Explainer
 from afterwit.review.checker import Checked
@@ -125,8 +125,10 @@ def run(ctx: Context, job: Job, keep_findings: KeepFindings) -> None:
     explain = Explainer(ctx, checked.run).explained if judge else list
     review, findings = conclusion.conclude(checked, outcome.deep, outcome.status, why, marked, explain)
     clashing = clashes.among(ctx, checked.evidence, stored.trace.input, judge)
-    findings = [_unless_asked(found, clashing) for found in findings]
-    with_topics = [(found, topics.of_finding(encoder, found)) for found in findings]
+    findings = [lasting.noted(ctx, _unless_asked(found, clashing), by_model=bool(judge)) for found in findings]
+    with_topics = [
+        (found, topics.of_finding(encoder, found, is_read=bool(judge and judge.tuned))) for found in findings
+    ]
     standings = relapses.read(ctx, checked, review, findings)
     with job.commit() as conn:
         if conn.scalar(select(traces.c.version).where(traces.c.id == stored.row)) != stored.version:

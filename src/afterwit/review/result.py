@@ -5,13 +5,13 @@ from typing import Any, Literal
 from pydantic import computed_field, model_validator
 
 from afterwit.gate.result import GateResult
+from afterwit.inbox.records import Severity as Severity
 from afterwit.records import Result, digest
 from afterwit.review.causes.result import Cause, Diagnosis
 from afterwit.text.unicode import Language
 from afterwit.traces.passage_sources import PassageSource
 from afterwit.traces.record import Rating, Trace
 
-Severity = Literal["high", "medium", "low"]
 Status = Literal["deep", "local", "unchecked", "not_reviewable"]
 
 Gated = tuple[str, GateResult] | None  # the draft that the gate last saw, and what it made of it
@@ -146,6 +146,7 @@ class Found(Result):
     asked: str = ""
     answer: str = ""
     expected: str = ""  # the run's right answer to what was asked, if it holds no user's data
+    fleeting: list[str] = []  # the sentences of its quote and its evidence that are no lasting claim
     source: str | None = None  # of the evidence
     settled_by: str | None = None  # the question whose answer is the evidence
     confirms: str | None = None  # the id of the local finding that the LLM says this is

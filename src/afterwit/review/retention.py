@@ -1,15 +1,16 @@
-"""Removes the traces that are past a bank's `trace_days`. They leave the quotes which its lessons cite."""
+"""Removes the traces that are past a bank's `trace_days`. They leave the quotes of its lessons, proposed or not."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from afterwit.context import Context
+from afterwit.inbox.questions import change, cluster_of, stand_alone
 from afterwit.inbox.records import Quote
 from afterwit.store import jobs, provenance, schema
 from afterwit.store.database import Database
 from afterwit.store.jobs import Job
-from afterwit.store.schema import asks, banks, kept_quotes, lessons, questions, traces
+from afterwit.store.schema import asks, banks, findings, kept_quotes, lessons, questions, traces
 from afterwit.traces import storage
 
 _AT_ONCE = 200
@@ -28,6 +29,8 @@ def run(ctx: Context, job: Job) -> None:
         return
     limit = ctx.db.now() - timedelta(days=ctx.config.trace_days)
     total = 0
+    with job.step({}) as conn:
+        _keep_proposed(ctx, conn, limit)
     oldest = select(traces.c.id, traces.c.created_at).where(traces.c.bank == ctx.bank).order_by(traces.c.id)
     while True:
         counts = {"traces": 0}
@@ -44,6 +47,21 @@ def run(ctx: Context, job: Job) -> None:
                 ctx.enqueue(conn, "purge", delay=5)
         if not old:
             return
+
+
+def _keep_proposed(ctx: Context, conn: Connection, limit: datetime) -> None:
+    """A proposed lesson whose runs are all about to go still waits for the owner's word."""
+    proposing = select(questions).where(
+        questions.c.bank == ctx.bank, questions.c.status == "open", questions.c.proposes
+    )
+    for row in conn.execute(proposing.where(questions.c.body.is_not(None))).all():
+        quoted = (storage.find(ctx, conn, quote["trace_id"] or "") for quote in row.body["quotes"])
+        members = select(findings.c.trace).where(findings.c.cluster == (cluster_of(row.subject) or 0))
+        its_runs = traces.c.id.in_(members) | traces.c.id.in_([run.row for run in quoted if run])
+        runs = conn.execute(select(traces.c.id, traces.c.created_at).where(its_runs)).all()
+        if runs and all(run.created_at < limit for run in runs):
+            stand_alone(ctx, conn, row, [run.id for run in runs])
+            change(conn, row, body=row.body | {"quotes": [quote | {"trace_id": None} for quote in row.body["quotes"]]})
 
 
 def _remove_asks(ctx: Context, conn: Connection, runs: list[int]) -> None:

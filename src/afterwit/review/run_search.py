@@ -14,7 +14,7 @@ from afterwit.records import LocalTime, Page, Paged, Result
 from afterwit.review.result import Finding, Review, Status
 from afterwit.review.timeline import Timeline
 from afterwit.store.postings import columns, numbers
-from afterwit.store.schema import aliases, reviews, trace_terms, traces
+from afterwit.store.schema import aliases, clusters, findings, reviews, trace_terms, traces
 from afterwit.text.tokens import terms
 from afterwit.text.unicode import shorten
 from afterwit.traces.record import Rating
@@ -32,12 +32,15 @@ _table = traces.c
 class RunFilter(Paged):
     """`q` is words that were said in a run, or its id, user or conversation. `finding` is a finding's type.
 
+    `fault` is a recurring fault's id.
+
     A run that could not be checked is neither `faulty` nor not. `finding="unchecked"` lists those.
     """
 
     q: str = ""
     faulty: bool | None = None
     finding: str | None = None
+    fault: str | None = None
     rating: Rating | None = None
     user: str | None = None
     app_version: str | None = None
@@ -105,6 +108,11 @@ def _wanted(ctx: Context, conn: Connection, asked: RunFilter) -> NDArray[np.int6
         matches.append(holding(_FAULTY if asked.faulty else _SOUND))
     if asked.finding:
         matches.append(holding(_FAULTY + asked.finding))
+    if asked.fault:
+        named_cluster = select(clusters.c.id).where(clusters.c.bank == ctx.bank, clusters.c.name == asked.fault)
+        matches.append(
+            np.unique(numbers(conn, findings.c.trace, findings.c.cluster == named_cluster.scalar_subquery()))
+        )
     if asked.rating:
         matches.append(where(_table.rating == asked.rating))
     if asked.user:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -81,8 +81,8 @@ def best_overlap(own: Set[str], others: Iterable[Set[str]]) -> float:
     return max(len(own & other) / max(1, len(own | other)) for other in others)
 
 
-def of_finding(encoder: Encoder | None, found: Found) -> "Topic | None":
-    """None if its cause alone says which cluster it is in."""
+def of_finding(encoder: Encoder | None, found: Found, *, is_read: bool = False) -> "Topic | None":
+    """None if its cause alone says which cluster it is in. If it `is_read`, the comparer will group it by meaning."""
     if not found.cause or not (found.gist or (found.cause == TOPIC and found.asked.strip())):
         return None
     if not encoder:
@@ -93,7 +93,8 @@ def of_finding(encoder: Encoder | None, found: Found) -> "Topic | None":
     parts = [asks.subject(asked) or asked, asked, f"{asked} {found.answer[:200]}" if telling else asked]
     distinct = list(dict.fromkeys(parts))
     vectors = encoder.encode(distinct)[[distinct.index(part) for part in parts]]
-    return Topic.of([found], encoder.name, [vectors.reshape(-1)])
+    topic = Topic.of([found], encoder.name, [vectors.reshape(-1)])
+    return replace(topic, is_read=is_read and not found.gist, has_answer=telling)
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Topic:
     model: str | None
     centre: Vectors | None
     disputes: Sequence[str] = ()
+    is_read: bool = False
+    has_answer: bool = False
 
     @classmethod
     def of(cls, members: Sequence[Found], model: str | None, vectors: Sequence[Vectors]) -> "Topic":
@@ -124,6 +127,14 @@ class Topic:
     def direction(self) -> Vectors | None:
         return None if self.centre is None else self.centre.reshape(PARTS, -1)[1]
 
+    def nearness(self, other: "Topic") -> float:
+        """By which the comparer's candidates are chosen."""
+        shared = best_overlap({word for wording in self.wordings for word in wording}, map(set, other.wordings))
+        if self.direction is None or other.direction is None:
+            return shared
+        lengths = np.linalg.norm(self.direction) * np.linalg.norm(other.direction)
+        return shared + float(self.direction @ other.direction / lengths)
+
     def likeness(self, cluster: "Topic", *, gist: bool = False) -> float:
         """Above 0 if this finding's topic belongs in `cluster`. A `gist` is no question, and is judged as a whole."""
         if gist and self.direction is not None and cluster.direction is not None and self.model == cluster.model:
@@ -139,6 +150,8 @@ class Topic:
         same_aspect = bool(self.aspect) == bool(cluster.aspect)
         if same_aspect and own in others and (len(own) > 1 or self.aspect or not own):
             return 1
+        if self.is_read and not self.has_answer:  # cosines of questions alone join too many look-alikes
+            return 0
         within = any(own and other and (own <= other or other <= own) for other in others)
         if self.centre is None or cluster.centre is None or self.model != cluster.model:
             overlap = best_overlap(own, others)

@@ -58,12 +58,16 @@ def made_from(conn: Connection, bank: int, table: Table, kind: Kind, ids: _Ids) 
     return sorted(_dependents(conn, bank, str(kind), ids).get(table.name, ()))
 
 
+def named_by(conn: Connection, table: Table, record: int, *kinds: str) -> list[Source]:
+    """The users or the runs that a record cites by their ids."""
+    cited = select(provenance.c.source_kind, provenance.c.source).where(_sources_of(table, record))
+    return [(kind, name) for kind, name in conn.execute(cited.where(provenance.c.source_kind.in_(kinds)))]
+
+
 def of_run(conn: Connection, trace: int) -> list[Source]:
     """The sources for a run's words that are to be kept once the run has expired."""
-    whose = select(provenance.c.source).where(_sources_of(traces, trace), provenance.c.source_kind == USER)
-    users = [(USER, user) for user in conn.scalars(whose)]
     name = conn.execute(select(traces.c.name).where(traces.c.id == trace)).scalar_one()
-    return [(RUN, name), *users]
+    return [(RUN, name), *named_by(conn, traces, trace, USER)]
 
 
 def move(db: Database, conn: Connection, bank: int, table: Table, old: int, new: int) -> None:

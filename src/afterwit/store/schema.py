@@ -534,6 +534,7 @@ marks = _records(
     Column("correction", Text),
     _required("marked_at", UtcTime),
     Column("quote", Text),  # of a fault that a person reported, and no check had found
+    Column("question", Text, index=True),  # whose answer was that the app was right
     Index(None, "bank", "id"),
 )
 
@@ -734,13 +735,15 @@ cases = _records(
 )
 
 # All that the inbox's order and budget read, so that counting it need not touch a question's body.
-_INBOX_COLUMNS = ("bank", "status", "kind", "rank", "users", "expires_at", "minor", "held_at")
+_INBOX_COLUMNS = ("bank", "status", "kind", "harm", "rank", "users", "pace", "expires_at", "minor", "held_at")
 questions = _records(
     "questions",
     _required("name", Text, unique=True),
     _required("subject", Text),
     _required("kind", Text),
     _required("rank", Integer),  # of its level
+    _required("harm", Integer, server_default="1"),  # the place of its fault's severity, the highest first
+    _required("pace", Double, server_default="0"),  # the higher, the more of its fault's runs are recent
     Column("ask", Serial, ForeignKey("asks.id", ondelete="CASCADE"), index=True),
     Column("in_case", Serial, ForeignKey("cases.id", ondelete="CASCADE"), index=True),
     Column("expires_at", UtcTime),

@@ -31,7 +31,11 @@ class _Pong(BaseModel):
 
 
 def examine(settings: Settings) -> list[Check]:
-    return [_database(settings), _encoder(settings), _judge(settings), _reranker(settings), *_llms(settings)]
+    return [_database(settings), *examine_models(settings)]
+
+
+def examine_models(settings: Settings) -> list[Check]:
+    return [_encoder(settings), _judge(settings), _reranker(settings), *_llms(settings)]
 
 
 def _database(settings: Settings) -> Check:

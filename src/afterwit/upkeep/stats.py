@@ -40,8 +40,8 @@ def stats(ctx: Context, name: str) -> Stats:
         backlog = operations.backlog(ctx.db, conn, ctx.bank)
         held = (schema.documents, schema.facts, schema.observations, schema.mental_models, schema.traces)
         queries = {f"total_{table.name}": select(func.count()).where(table.c.bank == ctx.bank) for table in held}
-        queries["open_questions"] = select(func.count()).where(questions.is_open(ctx))
         counts = {field: conn.scalar(query) for field, query in queries.items()}
+        counts["open_questions"] = questions.count(ctx, conn)
         spend = budget.today(ctx.db, conn, ctx.settings, ctx.bank)
         heard = last_heard.latest(conn, ctx.bank)
     return Stats.model_validate({"bank_id": name, "spend": spend, "last_heard": heard, **counts, **backlog})

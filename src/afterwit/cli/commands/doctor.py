@@ -1,4 +1,4 @@
-"""`doctor`, which checks the setup, and `check`, which checks the data."""
+"""`doctor` and `readiness`, which check the setup, and `check`, which checks the data."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -34,6 +34,17 @@ def _hook_faults() -> list[str]:
     since = f"{datetime.now(UTC) - timedelta(days=7):%Y-%m-%d}"
     latest = [line for line in tasks.faults() if line >= since][-5:]
     return [*latest, f"These are the week's last faults. The rest are in {tasks.log()}."] if latest else []
+
+
+@command(Heading.UPKEEP, "afterwit readiness")
+def readiness(call: Call) -> None:
+    """Show how each model did when it was last used. `doctor` tries them now."""
+    found = call.bank.readiness()
+    lines = [
+        " ".join([f"{state.status:<8}{state.part:<10}", state.problem or state.model or ""]) for state in found.models
+    ]
+    seen = "No worker has been seen lately." if found.worker == "unseen" else "A worker is running."
+    call.print(found, "\n".join([*lines, seen]))
 
 
 @command(Heading.UPKEEP, "afterwit check --db hotel.db", bank="Only this bank.")

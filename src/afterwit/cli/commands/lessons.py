@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from afterwit.cli.command import Call, Heading, command, group
 from afterwit.cli.commands.traces import advice
-from afterwit.cli.dialogue import show_quotes
+from afterwit.cli.dialogue import show_quotes, standing, warn_of_redaction
 from afterwit.cli.options import By, Limit, Offset
 from afterwit.cli.terminal import heading, say
 from afterwit.text.unicode import shorten
@@ -67,6 +67,7 @@ def add(
 ) -> None:
     """Put a lesson of your own into effect."""
     lesson = call.bank_or_new.add_lesson(kind, text, topic=topic, keywords=keywords, by=by, approve=approve)
+    warn_of_redaction(text, lesson.text)
     call.print(lesson, _show_lesson)
 
 
@@ -78,12 +79,16 @@ def edit(
     topic: Topic = None,
     keywords: Keywords = None,
     version: Annotated[int | None, Option(help="Bring this earlier version back.")] = None,
+    based_on: Annotated[str | None, Option(metavar="REVISION", help="Refuse if it has changed since this.")] = None,
     by: By = None,
 ) -> None:
     """Change a lesson. An empty --topic or --keyword takes that away."""
     if keywords is not None:
         keywords = [keyword for keyword in keywords if keyword.strip()]
-    lesson = call.bank.edit_lesson(lesson_id, text, topic=topic, keywords=keywords, version=version, by=by)
+    lesson = call.bank.edit_lesson(
+        lesson_id, text, topic=topic, keywords=keywords, version=version, based_on=based_on, by=by
+    )
+    warn_of_redaction(text, lesson.text)
     call.print(lesson, _show_lesson)
 
 
@@ -116,6 +121,8 @@ def _show_lesson(lesson: "Lesson") -> None:
     fits = " | ".join(filter(None, [topic, ", ".join(lesson.keywords)]))
     text = f"[{fits}] {lesson.text}" if fits else lesson.text
     say(f"{lesson.id}  {lesson.status:<8}  {lesson.kind:<9}  {text}", hang=33)
+    if lesson.unused:
+        say(f"Not given to the app: {standing(lesson)}.", indent=33, fg="yellow")
 
 
 def _show_details(lesson: "Dossier") -> None:

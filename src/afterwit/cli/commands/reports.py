@@ -83,7 +83,9 @@ def _show_week(week: "Week") -> None:
     faults = []
     for fault in week.faults:
         answered = ", answered" if fault.answered else ""
-        faults.append(f"{fault.runs:>5}  {fault.title} ({fault.trend}, {fault.runs_before} before{answered})")
+        faults.append(
+            f"{fault.runs:>5}  {fault.title} ({fault.severity}, {fault.trend}, {fault.runs_before} before{answered})"
+        )
     worst = [f"{shorten(run.trace_id, 60)} ({score(run)}): {shorten(run.summary, 200)}" for run in week.worst]
     lessons = [f"{lesson.id}  {shorten(lesson.text, 100)}\n  {_credit(lesson)}" for lesson in week.lessons]
     _show_section("Recurring faults", faults)

@@ -32,6 +32,7 @@ def traces(
     finding: Annotated[
         str | None, Option(metavar="TYPE", help="Only those with such a finding, or `unchecked`.")
     ] = None,
+    fault: Annotated[str | None, Option(metavar="ID", help="Only those of a fault from `afterwit faults`.")] = None,
     rating: Annotated[Rating | None, Option(help="Only those that their user rated so.")] = None,
     user: User = None,
     app_version: OfVersion = None,
@@ -42,7 +43,7 @@ def traces(
 ) -> None:
     """List or search runs, the latest first."""
     filters: dict[str, Any] = {"faulty": faulty, "finding": finding, "rating": rating, "user": user}
-    filters |= {"app_version": app_version, "since": since, "until": until}
+    filters |= {"fault": fault, "app_version": app_version, "since": since, "until": until}
     call.print_page(call.bank.traces(text, limit=limit, offset=offset, **filters), _run_line)
 
 

@@ -198,10 +198,12 @@ def clusters_reached(ctx: Context, name: str) -> list[int]:
     """Those whose questions would now be given this knowledge."""
     encoder = ctx.encoder.get()
     fitter = Fitter(ctx, encoder)
+    with ctx.read() as conn:
+        centres = cluster_centres.current(ctx.db, conn, ctx.bank, encoder.name if encoder else None)
     reached: list[int] = []
     for entry in fitter.entries:
         is_named = name in (entry.lesson.id, *entry.lesson.merged)
-        if is_named and encoder and entry.cluster and (vector := entry.vector(fitter.centres)) is not None:
-            near = fitter.centres.nearest(vector, 400, _COSINES["knowledge"] + 0.03)
-            reached += [cluster for cluster in near if entry.is_general or fitter.centres.shares(cluster, entry.words)]
+        if is_named and (vector := entry.vector(centres)) is not None:
+            near = centres.nearest(vector, 400, _COSINES["knowledge"] + 0.03)
+            reached += [cluster for cluster in near if entry.is_general or centres.shares(cluster, entry.words)]
     return reached[:500]

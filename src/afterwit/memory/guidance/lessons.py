@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, computed_field, model_validator
 from sqlalchemy import Connection, Row, select, update
 
 from afterwit.context import Context
@@ -14,7 +14,7 @@ from afterwit.errors import InvalidInput, NotFound
 from afterwit.memory import embedding, facts
 from afterwit.memory.retain import writer
 from afterwit.memory.retain.items import Item
-from afterwit.records import Authority, Input, Result, new_id
+from afterwit.records import Authority, Input, Result, digest, new_id
 from afterwit.store import provenance
 from afterwit.store.config import Phrases
 from afterwit.store.schema import cues, documents, lessons, questions
@@ -24,6 +24,7 @@ from afterwit.text.tokens import count_tokens, terms
 
 Kind = Literal["knowledge", "note", "example", "route"]
 Status = Literal["proposed", "approved", "rejected", "retired"]
+Unused = Literal["overridden", "set_aside", "over_budget", "unmatched"]
 OWNER = "owner"  # who decided, where no name was given
 AFTERWIT = "afterwit"  # who decided, where no person did
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
@@ -49,6 +50,9 @@ class Lesson(Result):
     It fits a query that is like its `topic` or holds one of its `keywords`. A note with neither fits every query.
     `merged` are the ids of its duplicates. `asked` is a user's question, by which it is matched while it has no topic.
     Guidance never gives that, and it goes when its user is erased.
+
+    An approved one is `unused` if a newer word has `overridden` it, its fact was `set_aside`, it is `over_budget` for
+    the bank's `lesson_tokens`, or it is `unmatched`, since nothing says any longer which queries it is for.
     """
 
     id: str
@@ -63,7 +67,15 @@ class Lesson(Result):
     approved_by: str | None = None
     created_at: datetime
     approved_at: datetime | None = None
+    retired_at: datetime | None = None
     asked: str | None = None
+    unused: Unused | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def revision(self) -> str:
+        """It changes with what the lesson says, and when."""
+        return digest(self.text, self.topic, self.keywords)[:12]
 
 
 class Content(Input):
@@ -98,12 +110,13 @@ class Decider(Input):
 
 
 class LessonEdit(Decider):
-    """`version` brings an earlier one back. An empty `topic` takes it away."""
+    """`version` brings an earlier one back. An empty `topic` takes it away. `based_on` is the `revision` last seen."""
 
     text: Words | None = None
     topic: str | None = None
     keywords: Phrases | None = None
     version: int | None = None
+    based_on: str | None = None
 
     def changes(self) -> dict[str, Any]:
         return self.model_dump(include=set(_VERSIONED), exclude_none=True)
@@ -243,6 +256,7 @@ def described(rows: Sequence[Row[Any]], asked: str | None = None) -> Lesson:
     row, *others = rows
     renamed = {"id": row.name, "question_id": row.question, "approved_by": row.by}
     derived = {"version": len(row.versions), "merged": [other.name for other in others], "asked": asked}
+    derived["keywords"] = list(dict.fromkeys(word for member in rows for word in member.versions[-1]["keywords"]))
     return Lesson.model_validate(row._asdict() | content_of(row).model_dump() | renamed | derived)
 
 
@@ -260,17 +274,22 @@ def listed(ctx: Context, conn: Connection) -> list[Lesson]:
 
 def edit(ctx: Context, conn: Connection, rows: Sequence[Row[Any]], asked: LessonEdit) -> list[int]:
     """A new version. Duplicates take its text, and its condition too if that was changed."""
-    changes = asked.changes()
+    shown = described(rows)
+    changes = {
+        name: value for name, value in asked.changes().items() if (value or None) != (getattr(shown, name) or None)
+    }
     history = rows[0].versions
+    restored = {}
     if asked.version is not None:
         if not 1 <= asked.version <= len(history):
             raise NotFound(f"Lesson {rows[0].name} has no version {asked.version}. Its latest is {len(history)}.")
-        changes = {name: history[asked.version - 1][name] for name in _VERSIONED} | changes
+        restored = {name: history[asked.version - 1][name] for name in _VERSIONED}
+        changes = {"text": restored["text"]} | asked.changes()
     new = []
     for row in rows:
         old = content_of(row).model_dump()
         schema = Cued if is_cued(row) else Content
-        content = screened(ctx, schema.parse(old | changes))
+        content = screened(ctx, schema.parse(old | (restored if row is rows[0] else {}) | changes))
         if content.model_dump() != old:
             versions = [*row.versions, _version(content, len(row.versions) + 1, asked.by, ctx.db.now())]
             conn.execute(update(lessons).where(_table.id == row.id).values(versions=versions, changed_at=ctx.db.now()))

@@ -67,7 +67,7 @@ def gather(
     found = [hit.fact for hit in relevant(ctx, encoder, query, user, conversation)]
 
     fitter = Fitter(ctx, encoder if ctx.encoder.get(0) else None, adding, without.id if without else None)
-    chosen = _within_budget(fitter.fitting(query, earlier, latest), ctx.config.lesson_tokens)
+    chosen = within_budget(fitter.fitting(query, earlier, latest), ctx.config.lesson_tokens)
     of_kind = {kind: [lesson for lesson in chosen if lesson.kind == kind] for kind in ("note", *_MOST)}
     tried = [lesson for lesson in of_kind["knowledge"] if adding and lesson is adding.lesson]  # it has no fact yet
     found += facts_of(ctx, [lesson for lesson in of_kind["knowledge"] if lesson not in tried])
@@ -88,7 +88,7 @@ def gather(
     return {"text": text, **shown, "route": route, "tier": tier, "notice": ctx.encoder.problem}, ids
 
 
-def _within_budget(fitting: list[Lesson], room: int) -> list[Lesson]:
+def within_budget(fitting: list[Lesson], room: int) -> list[Lesson]:
     chosen = []
     counts: Counter[str] = Counter()
     for lesson in fitting:

@@ -4,6 +4,7 @@ from afterwit.server.console import (
     alerts,
     app_versions,
     cases,
+    faults,
     fixes,
     gate,
     inbox,
@@ -11,6 +12,7 @@ from afterwit.server.console import (
     memory,
     overview,
     settings,
+    status,
     suite,
     suite_runs,
     traces,
@@ -18,7 +20,21 @@ from afterwit.server.console import (
 from afterwit.server.console.routing import is_console, not_found, router
 
 routes = router(
-    overview, alerts, inbox, traces, gate, lessons, fixes, suite, suite_runs, app_versions, memory, cases, settings
+    overview,
+    alerts,
+    inbox,
+    faults,
+    traces,
+    gate,
+    lessons,
+    fixes,
+    suite,
+    suite_runs,
+    app_versions,
+    memory,
+    cases,
+    settings,
+    status,
 )
 
 __all__ = ["is_console", "not_found", "routes"]

@@ -51,6 +51,14 @@ def differences(old: str, new: str) -> tuple[Markup, Markup]:
     return before, after
 
 
+def difference(old: str, new: str) -> Markup:
+    """One text, with what went struck out and what came marked."""
+    start, end, added = changed_words(old, new)
+    gone = Markup("<del>{}</del>").format(old[start:end]) if start < end else ""
+    come = Markup("<ins>{}</ins>").format(added) if added else ""
+    return Markup().join([old[:start], gone, come, old[end:]])
+
+
 @cache
 def _reader() -> MarkdownIt:
     # With no HTML, links or images, it can neither run nor fetch anything, nor pass one address off as another.
@@ -106,6 +114,7 @@ HELPERS = {
         marked,
         spans,
         differences,
+        difference,
         markdown,
         data,
         percent,

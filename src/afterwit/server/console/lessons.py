@@ -16,6 +16,7 @@ def lessons(v: Visit) -> Response:
 
 
 def _content(v: Visit) -> dict[str, Any]:
+    v.expect_whole(v["text"], v["topic"], v["keywords"])
     return {"text": v["text"], "topic": v["topic"], "keywords": v["keywords"], "by": v.by}
 
 
@@ -40,16 +41,19 @@ def lesson(v: Visit) -> Response:
 @lesson.action
 def edit(v: Visit) -> Done:
     content = _content(v)
-    if not content["topic"] and v.bank.lesson(v.get("id")).asked:  # whose field starts empty
+    now = v.bank.lesson(v.get("id"))
+    if not content["topic"] and now.asked:  # whose field starts empty
         del content["topic"]
-    v.bank.edit_lesson(v.get("id"), **content)
+    if content["keywords"] == ", ".join(now.keywords):  # one of which may hold a comma
+        del content["keywords"]
+    v.bank.edit_lesson(v.get("id"), based_on=v["based_on"] or None, **content)
     return Done("saved")
 
 
 @lesson.action
 def restore(v: Visit) -> Done:
     version: Any = v["about"]
-    v.bank.edit_lesson(v.get("id"), version=version, by=v.by)
+    v.bank.edit_lesson(v.get("id"), version=version, based_on=v["based_on"] or None, by=v.by)
     return Done("saved")
 
 
@@ -57,8 +61,7 @@ def restore(v: Visit) -> Done:
 def approve(v: Visit) -> Done:
     now = v.bank.lesson(v.get("id"))
     v.expect("about", [now.text, now.topic, now.keywords])
-    v.bank.approve_lesson(v.get("id"), by=v.by)
-    return Done("approved")
+    return Done("saved" if v.bank.approve_lesson(v.get("id"), by=v.by).unused else "approved")
 
 
 @lesson.action
@@ -69,6 +72,8 @@ def reject(v: Visit) -> Done:
 
 @lesson.action
 def retire(v: Visit) -> Done:
+    now = v.bank.lesson(v.get("id"))
+    v.expect("about", [now.text, now.topic, now.keywords])
     v.bank.retire_lesson(v.get("id"))
     return Done("retired")
 

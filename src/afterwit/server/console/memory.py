@@ -5,7 +5,9 @@ from typing import Any
 
 from fastapi import Response
 
+from afterwit.bank import internal
 from afterwit.errors import NotFound
+from afterwit.records import digest
 from afterwit.server.console.display import Highlight
 from afterwit.server.console.visit import PER_PAGE, Done, Visit, screen
 
@@ -29,6 +31,7 @@ def remember(v: Visit) -> Response:
 
 @remember.action
 def write(v: Visit) -> Done:
+    v.expect_whole(v["content"])
     return _kept(v, v.bank.retain(v["content"], context=v["context"].strip() or None, wait=False))
 
 
@@ -54,6 +57,9 @@ def fact(v: Visit) -> Response:
 
 @fact.action
 def correct(v: Visit) -> Done:
+    now = v.bank.fact(v.get("id"))
+    v.expect("seen", [now.text, now.context])
+    v.expect_whole(v["text"], v["context"])
     v.bank.edit_fact(v.get("id"), text=v["text"], context=v["context"])
     return Done("saved")
 
@@ -98,11 +104,20 @@ def create(v: Visit) -> Done:
 
 @screen("model")
 def model(v: Visit) -> Response:
-    return v.show("model", model=v.bank.mental_model(v.get("id")), history=v.bank.mental_model_history(v.get("id")))
+    found = v.bank.mental_model(v.get("id"))
+    is_surveyed = not internal.is_surveying(v.bank)
+    state = digest(found.content, found.is_stale, found.error, is_surveyed)[:12]
+    if v.query.pop("showing", None) == state:  # an open page asks again and again whether it is still true
+        return Response(status_code=204)
+    return v.show(
+        "model", model=found, history=v.bank.mental_model_history(found.id), state=state, is_surveyed=is_surveyed
+    )
 
 
 @model.action
 def edit(v: Visit) -> Done:
+    now = v.bank.mental_model(v.get("id"))
+    v.expect("seen", [now.name, now.source_query, now.max_tokens])
     given: dict[str, Any] = {name: v[name] for name in ("name", "source_query", "max_tokens")}
     v.bank.edit_mental_model(v.get("id"), **given)
     return Done("saved")
@@ -141,6 +156,8 @@ def erasure(v: Visit) -> Response:
     target = _target(v)
     lost = v.bank.preview_erasure(**target) if target else None
     words = v.bank.fact(target["fact_id"]).text if "fact_id" in target else next(iter(target.values()), "")
+    if "document_id" in target:
+        words = v.source(words, v.bank.document(words).text)
     return v.show("erase", kind=next(iter(target), "user"), words=words, lost=lost)
 
 

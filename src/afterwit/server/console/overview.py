@@ -1,5 +1,7 @@
 """The first page, and what an empty bank shows in its place."""
 
+from datetime import timedelta
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
@@ -8,15 +10,24 @@ from afterwit.bank import internal
 from afterwit.bank.types import Unread
 from afterwit.errors import NotFound
 from afterwit.integrations.dify import apps
+from afterwit.runtime import clock
 from afterwit.server.console import alerts, columns
 from afterwit.server.console.visit import Done, Visit, download, screen
 
 _CHART_TOPS = (0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 1)  # whose halves are round figures too
 _ALERTS_SHOWN = 3
+_FAULTS_SHOWN = 6
+_PERIODS = (7, 30, 90)  # days
 
 
-def _days(v: Visit) -> int:
-    return int(v.get("days", "7", "30", "90"))
+def _period(v: Visit) -> dict[str, Any]:
+    """Unless one is asked for, the shortest that reaches the latest run. For an older log, it ends with that run."""
+    today = clock.now().astimezone(v.config.zone).date()
+    latest = next((run.time.astimezone(v.config.zone).date() for run in v.bank.traces(limit=1)), today)
+    age = (today - latest).days
+    fitting = next((days for days in _PERIODS if age < days), _PERIODS[1])
+    days = int(v.get("days", str(fitting), *map(str, _PERIODS)))
+    return {"days": days, "until": latest + timedelta(days=1) if age >= max(_PERIODS) else None}
 
 
 @screen("")
@@ -24,17 +35,19 @@ def overview(v: Visit) -> Response:
     stats = v.bank.stats()
     if not (stats.total_traces or stats.total_facts or stats.open_questions):
         return connect.view(v)  # type: ignore[no-any-return]
-    days = _days(v)
-    week = v.bank.report(days=days, full=False)
+    period = _period(v)
+    week = v.bank.report(**period, full=False)
     rates = [day.faulty / day.runs if day.runs else None for day in week.days]
     highest = max((rate or 0 for rate in rates), default=0)
-    chart = {"days": days, "rates": rates, "top": next(top for top in _CHART_TOPS if highest <= top)}
+    chart = {**period, "rates": rates, "top": next(top for top in _CHART_TOPS if highest <= top)}
     inbox = v.bank.inbox(limit=4)
     unmarked = v.bank.rejections(marked=False, limit=0).total
     latest = None if week.by_status else next(iter(v.bank.traces(limit=1)), None)
     raised = v.bank.alerts(open=True)
     alarm = {"alerts": raised[:_ALERTS_SHOWN], "more_alerts": len(raised[_ALERTS_SHOWN:])}
-    return v.show("overview", stats=stats, week=week, inbox=inbox, unmarked=unmarked, latest=latest, **chart, **alarm)
+    faults = v.bank.faults(since=week.days[0].day, limit=_FAULTS_SHOWN)
+    lists = {"inbox": inbox, "faults": faults, "unsettled": v.bank.faults(limit=0).total, "unmarked": unmarked}
+    return v.show("overview", stats=stats, week=week, latest=latest, **lists, **chart, **alarm)
 
 
 overview.action(alerts.dismiss)
@@ -49,7 +62,7 @@ def create(v: Visit) -> Done:
 @screen("report")
 def report(v: Visit) -> Response:
     """As a file, since it is for someone who has no key."""
-    return download("afterwit-report.html", v.bank.report_html(days=_days(v), language=v.language))
+    return download("afterwit-report.html", v.bank.report_html(**_period(v), language=v.language))
 
 
 @screen("connect")

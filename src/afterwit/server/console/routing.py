@@ -3,6 +3,7 @@
 import hmac
 import io
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -112,8 +113,8 @@ def _answer(screen: Screen, visit: Visit) -> Response:
     posted = visit.request.method == "POST"
     if posted and visit.request.headers.get("sec-fetch-site") not in (None, "same-origin", "none"):
         raise _forged(visit)
-    if refusal := _sign_in(visit):
-        return refusal
+    if instead := _sign_in(screen, visit):
+        return instead
     if posted and not hmac.compare_digest(visit["token"].encode(), visit.session.token.encode()):
         raise _forged(visit)
     if visit["do"] == "sign_out":
@@ -125,6 +126,7 @@ def _answer(screen: Screen, visit: Visit) -> Response:
     if not _open_bank(visit):
         visit.status = 404
         return visit.show("no_bank")
+    visit.note_way_back()
     response = (_act(screen, visit) if posted else None) or _view(screen, visit)
     _remember(visit, response, "afterwit_bank", quote(visit.bank_name, safe="")[:3000])
     return response
@@ -135,25 +137,31 @@ def _forged(visit: Visit) -> HTTPException:
     return HTTPException(403, visit.t(english, "此表单来自其他网站，或在您登录之前打开。请返回并刷新页面后重试。"))
 
 
-def _sign_in(visit: Visit) -> Response | None:
+def _sign_in(screen: Screen, visit: Visit) -> Response | None:
     """The form stands in the page's place, so that a shared address leads where it should."""
     host = Host(visit.request.app.state.wit)
     admin_key = host.settings.key
     if admin_key is None:
         visit.request.state.wit = host.seen_by(OPEN)
         return None
-    if visit["do"] == "sign_in":
-        if welcome := _begin_session(visit, host, admin_key):
-            return welcome
-    elif _resume_session(visit, host, admin_key):
-        return None
+    if visit["do"] != "sign_in":
+        if _resume_session(visit, host, admin_key, visit.request.cookies.get(session.COOKIE, "")):
+            return None
+    elif cookie := _begin_session(visit, host, admin_key):
+        _resume_session(visit, host, admin_key, cookie)
+        response = _give_back(screen, visit) if visit["kept"] else RedirectResponse(visit.here(), 303)
+        _remember(visit, response, session.COOKIE, cookie, session.LIFETIME.total_seconds())
+        return response
     visit.status = 401
+    if visit["do"] not in ("", "sign_in", "sign_out"):
+        visit.form = {"kept": urlencode({name: value for name, value in visit.form.items() if name != "token"})}
     page = visit.show("sign_in")
     page.headers.update({"WWW-Authenticate": "Bearer", "HX-Refresh": "true"})
     return page
 
 
-def _begin_session(visit: Visit, host: Host, admin_key: bytes) -> Response | None:
+def _begin_session(visit: Visit, host: Host, admin_key: bytes) -> str | None:
+    """Returns its cookie."""
     secret = visit["key"].strip().encode()
     key_id = None
     if not hmac.compare_digest(secret, admin_key):
@@ -165,14 +173,21 @@ def _begin_session(visit: Visit, host: Host, admin_key: bytes) -> Response | Non
         if not caller.is_at_least("reviewer"):
             visit.error = visit.t("That is an app's key. Ask for a reviewer's.", "这是应用的密钥，请索取审核员的密钥。")
             return None
-    response = RedirectResponse(visit.here(), 303)
-    cookie = session.begin(admin_key, visit["name"].strip()[:100], key_id)
-    _remember(visit, response, session.COOKIE, cookie, session.LIFETIME.total_seconds())
-    return response
+    return session.begin(admin_key, visit["name"].strip()[:100], key_id)
 
 
-def _resume_session(visit: Visit, host: Host, admin_key: bytes) -> bool:
-    earlier = session.read(admin_key, visit.request.cookies.get(session.COOKIE, ""))
+def _give_back(screen: Screen, visit: Visit) -> Response:
+    """The form that was sent after its session had ended, as it was typed. It is shown, and never acted on."""
+    if not _open_bank(visit):
+        return RedirectResponse(visit.here(), 303)
+    visit.form = dict(parse_qsl(visit["kept"], keep_blank_values=True))
+    english = "Your sign-in had ended, so nothing was saved. What you typed is below: send it again."
+    visit.error = visit.t(english, "登录已失效，因此没有保存。您输入的内容仍在下方，请重新提交。")
+    return _view(screen, visit)
+
+
+def _resume_session(visit: Visit, host: Host, admin_key: bytes, cookie: str) -> bool:
+    earlier = session.read(admin_key, cookie)
     if not earlier or host.session_has_ended(earlier.token):
         return False
     caller = host.key_check().caller(earlier.key_id) if earlier.key_id else ADMIN
@@ -216,13 +231,15 @@ def _act(screen: Screen, visit: Visit) -> Response | None:
     if isinstance(done, Response):
         return done
     response = RedirectResponse(done.to or visit.here(), 303)
-    _remember(visit, response, "afterwit_done", quote(urlencode({"notice": done.notice, "undo": done.undo})), 60)
+    _remember(visit, response, "afterwit_done", quote(urlencode(asdict(replace(done, to="")))), 60)
     return response
 
 
 def _view(screen: Screen, visit: Visit) -> Response:
     told = dict(parse_qsl(unquote(visit.request.cookies.get("afterwit_done", ""))))
-    visit.done = Done(told["notice"], undo=told.get("undo", "")) if "notice" in told else None
+    visit.done = (
+        Done(told["notice"], "", told.get("undo", ""), told.get("answered_at", "")) if "notice" in told else None
+    )
     response: Response = screen.view(visit)
     if told:
         _remember(visit, response, "afterwit_done", "")

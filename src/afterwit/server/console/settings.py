@@ -1,43 +1,60 @@
-"""A bank's settings, its jobs, and when each integration was last heard from."""
+"""A bank's settings."""
 
+import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, get_args
+from zoneinfo import available_timezones
 
 from fastapi import Response
 
 from afterwit.bank import internal
 from afterwit.bank.alerts import AlertKind
-from afterwit.bank.types import Config, Way
+from afterwit.bank.types import Config
 from afterwit.errors import InvalidInput
-from afterwit.server.console.visit import PER_PAGE, Done, Visit, screen
+from afterwit.server.console.visit import Done, Visit, Way, screen
+from afterwit.text import secrets
 
 
 @dataclass(frozen=True)
 class Field:
-    """A setting as a form has it. A dot in its name reaches into another setting."""
+    """A setting as a form has it. A dot in its name reaches into another setting.
+
+    A `list` has an item on each line, and `words` may also have commas between them. `ticks` are some of its `choices`.
+    """
 
     name: str
-    kind: Literal["text", "long", "number", "percent", "switch", "choice", "list", "pairs"]
+    kind: Literal["text", "long", "number", "percent", "switch", "choice", "zone", "list", "words", "ticks", "pairs"]
     choices: tuple[str, ...] = ()
 
     def shown(self, values: dict[str, Any]) -> str:
         value = values[self.name]
         if self.kind == "pairs":
             return "\n".join(f"{name}: {text}" for name, text in value.items())
-        if self.kind == "list":
+        if self.kind in ("list", "words"):
             return "\n".join(value)
+        if self.kind == "ticks":
+            return "\n".join(choice for choice in self.choices if choice in value)
         if self.kind == "switch":
             return "on" if value else ""
         if value is None:
             return ""
         return f"{value * 100:g}" if self.kind == "percent" else str(value)
 
-    def read(self, v: Visit) -> Any:
-        text = v[self.name].strip()
+    def sent(self, v: Visit) -> str:
+        if self.kind == "ticks":
+            return "\n".join(choice for choice in self.choices if v[f"{self.name}-{choice}"])
+        return v[self.name].strip()
+
+    def read(self, v: Visit, before: str) -> Any:
+        text = self.sent(v)
         lines = [line.strip() for line in text.split("\n") if line.strip()]
         if self.kind == "pairs":
-            return dict(_pair(v, line) for line in lines)
-        if self.kind == "list":
+            return _pairs(v, lines)
+        if self.kind == "words":  # one that was stored with its comma keeps it
+            split = ([line] if line in before.split("\n") else re.split("[,，、;；]", line) for line in lines)
+            return list(dict.fromkeys(word.strip() for words in split for word in words if word.strip()))
+        if self.kind in ("list", "ticks"):
             return lines
         if self.kind == "switch":
             return bool(text)
@@ -49,11 +66,24 @@ class Field:
         return text or None
 
 
-def _pair(v: Visit, line: str) -> tuple[str, str]:
-    at = min((line.index(colon) for colon in ":：" if colon in line), default=0)
-    if not at:
-        raise InvalidInput(v.t("Write “{line}” as name: text.", "请把“{line}”写成“名称: 内容”。", line=line))
-    return "_".join(line[:at].replace("-", " ").split()), line[at + 1 :].strip()
+def _pairs(v: Visit, lines: list[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for line in lines:
+        at = min((line.index(colon) for colon in ":：" if colon in line), default=0)
+        if not at:
+            raise InvalidInput(v.t("Write “{line}” as name: text.", "请把“{line}”写成“名称: 内容”。", line=line))
+        name = "_".join(line[:at].replace("-", " ").split())
+        if name in pairs:
+            english = "Two lines are named “{name}”, so one would be lost. Give each a name of its own."
+            raise InvalidInput(v.t(english, "有两行都叫“{name}”，其中一行会丢失。请分别起不同的名称。", name=name))
+        pairs[name] = line[at + 1 :].strip()
+    return pairs
+
+
+@cache
+def _zones() -> list[str]:
+    """Those that are named for a place."""
+    return ["UTC", *sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))]
 
 
 _TRAIT = tuple("12345")
@@ -65,11 +95,11 @@ SECTIONS = {
         Field("gate_audit", "percent"),
         Field("gate_shadow", "switch"),
         Field("gate_fallback", "long"),
-        Field("gate_keywords", "list"),
+        Field("gate_keywords", "words"),
         Field("gate_topics", "list"),
-        Field("gate_routes", "list"),
+        Field("gate_routes", "words"),
         Field("gate_sample", "percent"),
-        Field("gate_banned_words", "list"),
+        Field("gate_banned_words", "words"),
         Field("gate_patterns", "pairs"),
         Field("gate_over_promises", "switch"),
         Field("gate_credentials", "choice", ("block", "flag", "allow")),
@@ -82,7 +112,7 @@ SECTIONS = {
         Field("review_dimensions", "pairs"),
         Field("auto_replay", "switch"),
         Field("auto_knowledge", "switch"),
-        Field("branches", "list"),
+        Field("branches", "words"),
     ],
     "alerts": [Field(f"alerts.{kind}", "switch") for kind in get_args(AlertKind)],
     "disposition": [
@@ -92,7 +122,7 @@ SECTIONS = {
     ],
     "defense": [
         Field("memory_defense.action", "choice", ("off", "redact", "block")),
-        Field("memory_defense.allow", "list"),
+        Field("memory_defense.allow", "ticks", tuple(reversed(secrets.KINDS))),
         Field("memory_defense.patterns", "pairs"),
     ],
     "budgets": [
@@ -101,7 +131,7 @@ SECTIONS = {
         Field("daily_questions", "number"),
         Field("lesson_tokens", "number"),
     ],
-    "general": [Field("name", "text"), Field("timezone", "text"), Field("trace_days", "number")],
+    "general": [Field("name", "text"), Field("timezone", "zone"), Field("trace_days", "number")],
 }
 
 
@@ -117,10 +147,16 @@ def _values(config: Config) -> dict[str, Any]:
     }
 
 
+def _gates_nothing(values: dict[str, Any]) -> bool:
+    return values["gate_sample"] == 0 and not any(values[f"gate_{name}"] for name in ("keywords", "topics", "routes"))
+
+
 @screen("settings")
 def settings(v: Visit) -> Response:
     section = v.get("section", *SECTIONS)
-    return v.show("settings", section=section, fields=SECTIONS[section], values=_values(v.config))
+    values = _values(v.config)
+    shown = {"fields": SECTIONS[section], "values": values, "zones": _zones(), "gates_nothing": _gates_nothing(values)}
+    return v.show("settings", section=section, **shown)
 
 
 @settings.admin_action
@@ -128,7 +164,15 @@ def save(v: Visit) -> Done:
     """Only what was changed on this page is stored. The rest goes on following its default, or another's change."""
     fields, values = SECTIONS[v.get("section", *SECTIONS)], _values(v.config)
     before = {field.name: v.form.get(f"was-{field.name}", field.shown(values)) for field in fields}
-    changes = {field.name: field.read(v) for field in fields if v[field.name].strip() != before[field.name].strip()}
+    changed = [field for field in fields if field.sent(v) != before[field.name].strip()]
+    changes = {field.name: field.read(v, before[field.name]) for field in changed}
+    if _gates_nothing(values | changes) and not _gates_nothing(values) and not v["gate_nothing"]:
+        v.ways = [Way("gate_nothing", "yes", v.t("Turn the gate off", "关闭把关"))]
+        english = "Not saved. With a sample of 0% and no keywords, topics or routes, no draft is checked."
+        english += " Empty the sample to check them all."
+        raise InvalidInput(
+            v.t(english, "尚未保存。抽样为 0% 且没有关键词、话题或路由时，不会检查任何草稿。清空抽样即检查全部。")
+        )
     if "review_dimensions" in changes:
         changes["review_dimensions"] = internal.rubric.overrides(changes["review_dimensions"])
     if fields is SECTIONS["defense"]:
@@ -147,23 +191,3 @@ def save(v: Visit) -> Done:
                 raise InvalidInput(message.replace(field.name, v.word("settings", field.name), 1)) from None
         raise
     return Done("saved")
-
-
-@screen("status")
-def status(v: Visit) -> Response:
-    shown: Any = v.get("jobs", "failed", "pending", "processing")
-    jobs = v.bank.operations(status=shown, limit=PER_PAGE + 1, offset=v.paged["offset"])
-    more = len(jobs) > PER_PAGE
-    return v.show("status", stats=v.bank.stats(), shown=shown, jobs=jobs[:PER_PAGE], more=more, ways=get_args(Way))
-
-
-@status.admin_action
-def retry(v: Visit) -> Done:
-    v.bank.retry(v["about"])
-    return Done("retrying")
-
-
-@status.admin_action
-def cancel(v: Visit) -> Done:
-    v.bank.cancel(v["about"])
-    return Done("cancelled")

@@ -14,6 +14,7 @@ from afterwit.server.console.display import Highlight
 from afterwit.server.console.visit import Done, Visit, screen
 from afterwit.text.unicode import locate
 
+_PATIENCE = 5  # seconds
 _VERSIONS_OFFERED = 10  # older ones are reached from the page of versions
 
 
@@ -29,6 +30,7 @@ def traces(v: Visit) -> Response:
     filters: dict[str, Any] = {
         "faulty": {"faulty": True, "sound": False}.get(only),
         "finding": "unchecked" if only == "unchecked" else v.get("finding"),
+        "fault": v.get("fault") or None,
         "rating": only if only in ("like", "dislike") else None,
         "user": v.get("user"),
         "app_version": v.get("version") or None,
@@ -38,7 +40,7 @@ def traces(v: Visit) -> Response:
     narrowed = bool(v.get("q")) or any(value not in (None, "") for value in filters.values())
     page = v.bank.traces(v.get("q"), **filters, **v.paged)
     unchecked = 0
-    if only != "faulty" and not v.get("finding"):  # beside the sound runs too, which leave them out
+    if only != "faulty" and not (v.get("finding") or v.get("fault")):  # beside the sound runs too, which leave them out
         filters |= {"faulty": None, "finding": "unchecked"}
         unchecked = v.bank.traces(v.get("q"), **filters, limit=0).total
     types = internal.finding_types(v.config)
@@ -74,12 +76,14 @@ def _turns(run: Reviewed) -> list[ShownEvent]:
         step_input = "" if event.role in ("user", "answer") else as_text(event.step.input)
         texts = {"input": step_input, "text": event.text, "error": event.step.error or ""}
         turns.append(ShownEvent(event, {name: Part(text) for name, text in texts.items() if text.strip()}))
-    for number, finding in enumerate(run.review.findings if run.review else [], 1):
+    for number, finding in enumerate([*run.review.findings, *run.review.overruled] if run.review else [], 1):
         ordered = sorted(turns, key=lambda shown: (shown.event.step.id != finding.step, -shown.event.position))
         places = ((turn, part) for turn in ordered for part in reversed(turn.parts.values()))
         for turn, part in places:
             if span := locate(finding.quote, part.text):
-                part.marks.append(Highlight(*span, finding.severity, f"finding-{number}"))
+                part.marks.append(
+                    Highlight(*span, "wrong" if finding.holds is False else finding.severity, f"finding-{number}")
+                )
                 turn.findings.append(number)
                 break
         else:
@@ -99,17 +103,25 @@ def trace(v: Visit) -> Response:
 def mark(v: Visit) -> Done:
     holds = v["holds"] == "yes"
     correction = v["correction"].strip() if holds else ""
+    v.expect_whole(correction)
     v.bank.mark_finding(v.get("id"), v["about"], holds=holds, correction=correction or None)
-    return Done("marked")
+    return _reviewed(v, "marked")
 
 
 @trace.action
 def unmark(v: Visit) -> Done:
     v.bank.unmark_finding(v.get("id"), v["about"])
-    return Done("undone")
+    return _reviewed(v, "undone")
 
 
 @trace.action
 def miss(v: Visit) -> Done:
+    v.expect_whole(v["correction"])
     v.bank.report_miss(v.get("id"), v["quote"].strip(), correction=v["correction"].strip() or None)
-    return Done("marked")
+    return _reviewed(v, "marked")
+
+
+def _reviewed(v: Visit, notice: str) -> Done:
+    """A mark has the run reviewed again, and until then the page would have no findings to show."""
+    internal.await_review(v.bank, v.get("id"), _PATIENCE)
+    return Done(notice)

@@ -1,17 +1,18 @@
 """One request for a page: what was asked, what was typed, and how to answer."""
 
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
-from urllib.parse import quote, urlencode, urlsplit
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from afterwit import __version__
-from afterwit.bank import Bank
+from afterwit.bank import Bank, internal
 from afterwit.bank.host import Host
 from afterwit.bank.types import Config
 from afterwit.errors import Conflict, InvalidInput
@@ -23,17 +24,31 @@ from afterwit.server.console.session import Session
 from afterwit.server.routing import host_of
 from afterwit.text.templates import phrases, render
 from afterwit.text.translation import translated
+from afterwit.text.unicode import shorten
 
 PER_PAGE = 25
+# The pages that a record's page may lead back to, each with its name in wording.toml.
+_LISTS = {name: name for name in ("traces", "faults", "fault", "gate", "lessons", "fixes", "tests", "cases")}
+_LISTS |= {name: name for name in ("memory", "beliefs", "models", "documents")} | {"test-runs": "test_runs"}
+_MADE_UP_ID = re.compile(r"(?:(?P<kind>[a-z]+)[-:])?[0-9a-f]{10,}(?:-\d+)?|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
 class Done:
-    """An action's end: a `notice` from wording.toml, the address to go `to`, and a question that can be undone."""
+    """An action's end: a `notice` from wording.toml, the address to go `to`, and an answer that can be undone."""
 
     notice: str
     to: str = ""
-    undo: str = ""
+    undo: str = ""  # its question's id
+    answered_at: str = ""
+
+
+class Way(NamedTuple):
+    """A button by which a refused form may be sent all the same."""
+
+    name: str
+    value: str
+    label: str
 
 
 @dataclass
@@ -50,6 +65,7 @@ class Visit:
     error: str = ""
     status: int = 200
     done: Done | None = None
+    ways: list[Way] = field(default_factory=list)
 
     @property
     def host(self) -> Host:
@@ -98,10 +114,27 @@ class Visit:
             english = "This has changed since you opened it. Read it again, and then decide."
             raise Conflict(self.t(english, "打开页面后内容已有变化，请重新阅读后再决定。"))
 
-    def back(self, path: str) -> str:
-        """To a list as it was left, if that is where the visitor came from."""
+    def expect_whole(self, *texts: str | None) -> None:
+        """The owner's words are redacted only once the owner has seen what that leaves of them."""
+        stored = ((text, internal.redacted(self.bank, text)) for text in filter(None, texts))
+        if (changed := next((kept for text, kept in stored if kept != text), None)) and not self["redact"]:
+            self.ways = [Way("redact", "yes", self.t("Save it redacted", "仍然保存（遮盖后）"))]
+            english = "Not saved. Memory Defense would make it “{text}”. To keep it, allow that kind under Settings."
+            chinese = "尚未保存。记忆防护会把它变成“{text}”。如需保留原文，请在设置中放行该类型。"
+            raise InvalidInput(self.t(english, chinese, text=shorten(changed, 300)))
+
+    def note_way_back(self) -> None:
+        """A record's address keeps the list that it was opened from, so that this outlasts its forms."""
         came = urlsplit(self.request.headers.get("referer", "").replace("[", "%5B").replace("]", "%5D"))
-        return f"./{path}?{came.query}" if came.path.endswith(f"/{path}") and came.query else self.url(path)
+        page = came.path.rpartition("/")[2]
+        if self.get("id") and page in _LISTS and page != self.path and not self.get("back"):
+            kept = [(name, value) for name, value in parse_qsl(came.query) if name != "back"]
+            self.query["back"] = f"{page}?{urlencode(kept)}"
+
+    def back(self, path: str, name: str) -> tuple[str, str]:
+        """The address and the name of the list that the visitor came from, or else of this one."""
+        page, _, query = self.get("back").partition("?")
+        return (f"./{page}?{query}", _LISTS[page]) if page in _LISTS else (self.url(path), name)
 
     def upload(self) -> io.BytesIO:
         if not self.file:
@@ -127,6 +160,24 @@ class Visit:
         """A name that wording.toml lacks, such as that of a bank's own dimension, stands for itself."""
         both = phrases("server/console/wording.toml")[table].get(name)
         return str(both[self.language == "zh"]) if both else name.replace("_", " ")
+
+    def source(self, document_id: str, own: str = "") -> str:
+        """A document's name. An id that we made up says nothing, so its `own` words or its kind stand for it."""
+        if not (made_up := _MADE_UP_ID.fullmatch(document_id)):
+            return document_id
+        return shorten(own, 90) or (
+            self.t("Your answer", "您的回答") if made_up["kind"] else self.t("Added text", "添加的文本")
+        )
+
+    def version(self, name: str) -> str:
+        """One that the app did not name is known by when it came."""
+        if not (first_seen := self._unnamed_versions.get(name)):
+            return name
+        return self.t("Version of {time}", "{time} 起的版本", time=self.time(first_seen))
+
+    @cached_property
+    def _unnamed_versions(self) -> dict[str, datetime]:
+        return {version.name: version.first_seen for version in self.bank.versions() if version.fingerprinted}
 
     def time(self, time: datetime) -> str:
         return f"{time.astimezone(self.config.zone):%Y-%m-%d %H:%M}"

@@ -39,6 +39,39 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// What was typed and not saved comes back when its page does. It stays in this tab, and goes when it is saved.
+const SENT = "afterwit sent";
+const drafts = () => document.querySelectorAll("main[data-bank] form[method=post] :is(textarea, input:not([type]))");
+const formKey = ({ elements }) => {
+  const record = elements.about.value || new URLSearchParams(location.search).get("id");
+  return JSON.stringify([document.querySelector("main").dataset.bank, location.pathname, location.pathname.endsWith("settings") && location.search, elements.do.value, record]);
+};
+const draftsOf = (form) => JSON.parse(sessionStorage.getItem(formKey(form)) ?? "{}");
+
+document.addEventListener("input", ({ target }) => {
+  if (![...drafts()].includes(target)) return;
+  const typed = { ...draftsOf(target.form), [target.name]: { over: target.defaultValue, text: target.value } };
+  sessionStorage.setItem(formKey(target.form), JSON.stringify(typed));
+});
+
+document.addEventListener("submit", ({ target }) => {
+  if (target.elements.do?.value === "sign_out") sessionStorage.clear();
+  else if (target.closest("main[data-bank]") && target.method === "post") sessionStorage.setItem(SENT, formKey(target));
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  if (document.querySelector(".toast")) sessionStorage.removeItem(sessionStorage.getItem(SENT));
+  sessionStorage.removeItem(SENT);
+  for (const field of drafts()) {
+    const draft = draftsOf(field.form)[field.name];
+    // One that was typed over other words would undo whoever has changed those since.
+    if (!draft || draft.text === field.value || (field.defaultValue && draft.over !== field.defaultValue)) continue;
+    field.value = draft.text;
+    field.closest("details")?.setAttribute("open", "");
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+});
+
 // A form is sent once, however often its button is pressed.
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
