@@ -18,6 +18,7 @@ BENCHMARKS = {
     "alerts": False,
     "clustering": False,
     "resumes": False,
+    "resume_files.scoring": False,
     "proxy": False,
     "dates": True,
     "defense": True,
@@ -44,7 +45,14 @@ BENCHMARKS = {
     "marks": False,
     "causes": False,
 }
-WITH_LLM = {"llm.gate": True, "llm.rules": False, "llm.review": True, "llm.loop": False, "llm.suite": False}
+WITH_LLM = {
+    "llm.gate": True,
+    "llm.rules": False,
+    "llm.review": True,
+    "llm.loop": False,
+    "llm.suite": False,
+    "llm.resume_files": False,
+}
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks.")
 named = f"of {', '.join(BENCHMARKS)}, which all run by default; and with your LLM, {', '.join(WITH_LLM)}"

@@ -119,7 +119,7 @@ def test_a_resume_from_upload_to_download(serve, visit):
     with page.expect_download() as download:
         follow(page, "Markdown")
     assert download.value.suggested_filename == "resume.md"
-    assert re.search(r"555-0134.*2017-06 – 2021-03", download.value.path().read_text(encoding="utf-8"), re.DOTALL)
+    assert re.search(r"555-0134.*Jun 2017 – Mar 2021", download.value.path().read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_signing_in_and_a_batch_by_keyboard(serve, visit):

@@ -16,7 +16,7 @@ from afterwit.packs.resume.checks.contact import phone_fault
 from afterwit.testing import reject, revise
 
 EXAMPLE = ROOT / "examples/made-up-resume.md"
-GOAL = "Data engineer for our Python and Airflow pipelines."
+GOAL = "Data engineer for our Python pipelines."
 CLEAN = {
     "basics": {
         "name": "Robin Vale",

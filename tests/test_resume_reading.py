@@ -6,11 +6,15 @@ import docx
 import pytest
 
 from afterwit import InvalidInput
+from afterwit.packs.presentation import visible
 from afterwit.packs.resume import months
-from afterwit.packs.resume.reader import names
-from afterwit.packs.resume.reader.pipeline import read
+from afterwit.packs.resume.reader import names, pipeline
 
 JOB = "Experience\nData Engineer, Northgate Freight, Oct 2019 - Mar 2022\n"
+
+
+def read(text):
+    return visible(pipeline.read(text))
 
 
 def word(*parts):
@@ -79,7 +83,7 @@ def test_a_form_with_headings_in_merged_rows_and_wrapped_dates(opened):
 )
 def test_an_amount_makes_no_job(line):
     [job] = read(JOB + line)["work"]
-    assert (job["summary"], job["startDate"], job["endDate"]) == (line, "Oct 2019", "Mar 2022")
+    assert (job["summary"], job["startDate"], job["endDate"]) == (line, "2019-10", "2022-03")
 
 
 @pytest.mark.parametrize("typed", ["david park@gmail.com", "dpark@ gmail.com", "dpark#gmail.com", "dpark at gmail.com"])

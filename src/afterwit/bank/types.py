@@ -17,6 +17,7 @@ from afterwit.memory.mental_models.pages import Node
 from afterwit.memory.recall.result import Explanation, Recalled
 from afterwit.memory.retain.pipeline import Retained
 from afterwit.packs.case_state import Change
+from afterwit.packs.presentation import ReadField
 from afterwit.packs.records import Case, Opening
 from afterwit.reports.evaluation import Evaluation
 from afterwit.reports.exports import Format

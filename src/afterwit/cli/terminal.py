@@ -43,10 +43,10 @@ def print_json(result: object) -> None:
     print(json.dumps(to_jsonable_python(result), ensure_ascii=False, indent=2))
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
     except OSError as error:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
     warn(f"Wrote {path}")

@@ -1,5 +1,6 @@
 """Opens, answers, reads and erases cases. A case never reads memory or writes to it, so it serves only its person."""
 
+import hashlib
 import json
 import re
 from dataclasses import replace
@@ -8,21 +9,21 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select
 
 from afterwit.context import Context
-from afterwit.errors import Conflict, InvalidInput, NotFound, TooLarge, Unreadable
+from afterwit.errors import Conflict, InvalidInput, NotFound, Unreadable
 from afterwit.inbox import decisions, questions
 from afterwit.inbox.records import Answer, Choice
 from afterwit.inbox.wording import say
-from afterwit.packs import case_state, registry, rounds
+from afterwit.packs import case_state, presentation, registry, rounds, views
 from afterwit.packs.models import Models
-from afterwit.packs.records import Case, CaseAnswers, CaseSummary, Opening
+from afterwit.packs.pack import Scan
+from afterwit.packs.presentation import CaseFile, Upload
+from afterwit.packs.records import Case, CaseAnswers, CaseSummary, Correction, Opening
 from afterwit.packs.rounds import Sitting
-from afterwit.records import Page, Paged, as_text, new_id
+from afterwit.records import Page, Paged, digest, new_id
 from afterwit.store import schema
 from afterwit.store.schema import cases
 from afterwit.text.markdown import escape
 from afterwit.text.unicode import language
-
-_LARGEST = 300_000  # characters
 
 
 def _find(ctx: Context, conn: Connection, name: str) -> Row[Any] | None:
@@ -45,7 +46,12 @@ def get(ctx: Context, conn: Connection, name: str) -> Case:
     row = row_of(ctx, conn, name)
     unanswered = rounds.questions_of(row.id).where(schema.questions.c.status == "open")
     waiting = [questions.described(ctx, conn, question) for question in conn.execute(unanswered).all()]
-    return Case(id=row.name, pack=row.pack, created_at=row.created_at, questions=waiting, **row.view)
+    case = Case(id=row.name, pack=row.pack, created_at=row.created_at, questions=waiting, **row.view)
+    for at, change in enumerate(case.done):
+        if not change.passages:  # 0.1.0 stored none
+            passages = views.of_fields(registry.find(row.pack), rounds.start(row.source, Models(ctx, {})), change.edits)
+            case.done[at] = change.model_copy(update={"passages": passages})
+    return case
 
 
 def page(ctx: Context, conn: Connection, asked: Paged) -> Page[CaseSummary]:
@@ -56,29 +62,51 @@ def page(ctx: Context, conn: Connection, asked: Paged) -> Page[CaseSummary]:
     return asked.page(items, conn.execute(select(func.count()).where(mine)).scalar_one())
 
 
-def begin(ctx: Context, given: Opening) -> Case:
-    if len(as_text(given.document)) > _LARGEST:
-        raise TooLarge(f"A case's document may have {_LARGEST:,} characters at most.")
+def begin(ctx: Context, given: Opening, upload: Upload | None = None) -> Case:
+    """An `upload` takes the place of the opening's document."""
     pack = registry.find(given.pack)
     name = given.id or new_id()[:10]
-    document = registry.read(pack, given.document)
     user = ctx.defense.name(given.user) if given.user else None
-    same = {"document": document, "goal": given.goal.strip(), "user": user}
-    prose = " ".join(text for text in case_state.strings(document) if not re.fullmatch(r"[!-~]+", text))
-    source = same | {"language": language(prose), "today": ctx.db.now().astimezone(ctx.config.zone).date().isoformat()}
+    same = {
+        "given": hashlib.sha256(upload.content).hexdigest() if upload else digest(given.document),
+        "goal": given.goal.strip(),
+        "user": user,
+    }
     with ctx.read() as conn:
-        known = _find(ctx, conn, name)
+        if known := _find(ctx, conn, name):
+            return _opened_before(ctx, conn, known, given, same)
+    registry.check_size(given.document)
+    notices: list[str] = []
+    opened = presentation.of(pack).open(ctx, upload or given.document, notices)
+    if isinstance(opened, str):
+        registry.check_size(opened)
+    document = registry.read(pack, opened)
+    prose = " ".join(
+        text for text in case_state.strings(presentation.visible(document)) if not re.fullmatch(r"[!-~]+", text)
+    )
+    today = ctx.db.now().astimezone(ctx.config.zone).date().isoformat()
+    source = same | {"document": document, "language": language(prose), "today": today, "notices": notices}
     models = Models(ctx, {}, may_ask=True)
-    if not known:
-        case_state.derive(pack, rounds.start(source, models), [])  # models do their work outside the transaction
+    case_state.derive(pack, rounds.start(source, models), [])  # models do their work outside the transaction
     with ctx.write() as conn:
         if known := _find(ctx, conn, name):
-            if known.pack != given.pack or any(known.source[key] != value for key, value in same.items()):
-                raise Conflict(f"Case {name!r} was opened with another document, goal or user.")
-        else:
-            new = {"name": name, "pack": given.pack, "source": source, "decisions": [], "memo": models.memo, "view": {}}
-            ctx.add(conn, cases, [("user", user)] if user else [], created_at=ctx.db.now(), **new)
-            Sitting(ctx, conn, row_of(ctx, conn, name)).save()
+            return _opened_before(ctx, conn, known, given, same)
+        new = {"name": name, "pack": given.pack, "source": source, "decisions": [], "memo": models.memo, "view": {}}
+        ctx.add(conn, cases, [("user", user)] if user else [], created_at=ctx.db.now(), **new)
+        Sitting(ctx, conn, row_of(ctx, conn, name)).save()
+        return get(ctx, conn, name)
+
+
+def _opened_before(ctx: Context, conn: Connection, known: Row[Any], given: Opening, same: dict[str, Any]) -> Case:
+    """A case of 0.1.0 did not keep what it was given, and its text would now be read otherwise."""
+    if known.pack != given.pack or any(known.source.get(key, value) != value for key, value in same.items()):
+        raise Conflict(f"Case {known.name!r} was opened with another document, goal or user.")
+    return get(ctx, conn, known.name)
+
+
+def correct(ctx: Context, name: str, given: Correction) -> Case:
+    with ctx.write() as conn:
+        Sitting(ctx, conn, row_of(ctx, conn, name)).correct(given.path, given.value, given.by)
         return get(ctx, conn, name)
 
 
@@ -148,15 +176,30 @@ def export(ctx: Context, conn: Connection, name: str, format: str) -> str:
     if format not in writers:
         formats = ", ".join(["json", *writers])
         raise InvalidInput(f"The pack {case.pack!r} writes {formats} and changes, and not {format!r}.")
-    scan = rounds.start(row_of(ctx, conn, name).source, Models(ctx, {}))
-    return writers[format](replace(scan, document=case.document, goal=case.goal))
+    return writers[format](_as_it_stands(ctx, row_of(ctx, conn, name)))
+
+
+def _as_it_stands(ctx: Context, row: Row[Any]) -> Scan:
+    """As it was last shown, and not as newer checks would now have it."""
+    scan = rounds.start(row.source, Models(ctx, {}))
+    if "made" not in row.view:  # by 0.1.0
+        return replace(scan, document=row.view["document"], goal=row.view["goal"])
+    for changes in row.view["made"]:
+        scan = case_state.changed(scan, changes)
+    return scan
+
+
+def file(ctx: Context, conn: Connection, name: str) -> CaseFile:
+    row = row_of(ctx, conn, name)
+    own = presentation.of(registry.find(row.pack)).file(_as_it_stands(ctx, row))
+    return own or CaseFile(suffix=".json", content=export(ctx, conn, name, "json").encode())
 
 
 def _changes(case: Case) -> str:
     lines = [f"# {say('case', 'changes', case.language)}", "", escape(case.summary), ""]
     for change in case.done:
         lines.append(f"- {escape(change.text)} ({escape(change.by)})")
-        lines += [f"  - {escape(rounds.shown([edit]))}" for edit in change.edits]
+        lines += [f"  - {escape(passage.whole())}" for passage in change.passages]
     if left := [*case.left, *(question.text for question in case.questions)]:
         lines += ["", f"## {say('case', 'left', case.language)}", "", *(f"- {escape(text)}" for text in left)]
     return "\n".join([*lines, *(f"\n{escape(notice)}" for notice in case.notices)]) + "\n"

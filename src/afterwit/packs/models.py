@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from afterwit.context import Context
@@ -32,6 +33,7 @@ class Models:
     ctx: Context
     memo: dict[str, Any]
     may_ask: bool = False
+    _vectors: dict[str, Any] = field(default_factory=dict)
 
     def likeness(self, text: str, others: Sequence[str]) -> list[float] | None:
         key = digest("likeness", text, others)[:16]
@@ -40,7 +42,9 @@ class Models:
             self.memo[key] = None
             if encoder:
                 with suppress(Unavailable):
-                    vectors = encoder.encode([text, *others])
+                    new = [one for one in dict.fromkeys([text, *others]) if one not in self._vectors]
+                    self._vectors |= zip(new, encoder.encode(new) if new else (), strict=True)
+                    vectors = np.array([self._vectors[one] for one in (text, *others)])
                     self.memo[key] = [round(float(cosine), 3) for cosine in vectors[1:] @ vectors[0]]
         cosines: list[float] | None = self.memo.get(key, [])
         return cosines

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Base64Bytes, Field
 
 from afterwit.inbox.records import MANUAL, Question
 from afterwit.memory.guidance.lessons import Decider
 from afterwit.packs.case_state import Change
+from afterwit.packs.presentation import ReadField, Requirement
 from afterwit.records import Input, Name, Result
 from afterwit.traces.record import MaybeName
 
@@ -24,6 +25,12 @@ class Opening(Input):
     user: MaybeName = None
 
 
+class SentFile(Input):
+    name: str
+    content: Base64Bytes
+    encoding: str
+
+
 class CaseAnswer(Input):
     question: Name
     option: str = MANUAL
@@ -32,6 +39,13 @@ class CaseAnswer(Input):
 
 class CaseAnswers(Decider):
     answers: list[CaseAnswer] = Field(max_length=1000)
+
+
+class Correction(Decider):
+    """`path` is that of one of the case's `fields`."""
+
+    path: Name
+    value: str = Field(max_length=20_000)
 
 
 class CaseSummary(Result):
@@ -48,6 +62,7 @@ class Case(CaseSummary):
     """A document on its way through checks. `done` is what was changed, and `questions` is what is needed.
 
     `left` is what was still unsettled when the rounds ran out. `derived` holds figures that follow from the document.
+    `text` is what was read, before any change, and `fields` say how. `requirements` are the goal's.
     """
 
     document: dict[str, Any]
@@ -58,3 +73,6 @@ class Case(CaseSummary):
     left: list[str]
     derived: dict[str, Any]
     notices: list[str]
+    text: str | None = None
+    fields: list[ReadField] = []
+    requirements: list[Requirement] = []

@@ -4,12 +4,14 @@ import json
 from functools import cache
 from importlib.metadata import entry_points
 
-from afterwit.errors import InvalidInput
+from afterwit.errors import InvalidInput, TooLarge
 from afterwit.packs.pack import Document, Pack
+from afterwit.records import as_text
 from afterwit.text.schemas import violation
 from afterwit.text.unicode import clean, shorten
 
 _GROUP = "afterwit.packs"
+_LARGEST = 300_000  # characters
 
 
 @cache
@@ -42,6 +44,11 @@ def structured(text: str, *, as_typed: bool = False) -> Document:
     if not isinstance(data, dict):
         raise InvalidInput("The document must be an object of named fields.")
     return data
+
+
+def check_size(document: str | Document) -> None:
+    if len(as_text(document)) > _LARGEST:
+        raise TooLarge(f"A case's document may have {_LARGEST:,} characters at most.")
 
 
 def read(pack: Pack, source: str | Document) -> Document:

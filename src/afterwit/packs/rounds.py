@@ -12,11 +12,11 @@ from afterwit.errors import Unreadable
 from afterwit.inbox import decisions, questions
 from afterwit.inbox.records import MANUAL, Answer, Body, Choice, Option
 from afterwit.inbox.wording import say
-from afterwit.packs import case_state, registry
-from afterwit.packs.case_state import CaseDecision, Edit, State
+from afterwit.packs import case_state, presentation, registry, views
+from afterwit.packs.case_state import CaseDecision, State
 from afterwit.packs.models import Models
 from afterwit.packs.pack import Changes, Problem, Scan
-from afterwit.records import as_text, digest
+from afterwit.records import digest, new_id
 from afterwit.store import schema
 from afterwit.text.figures import squash
 from afterwit.text.replies import is_no_answer, means_keep
@@ -33,11 +33,9 @@ def start(source: dict[str, Any], models: Models) -> Scan:
     return Scan(source["document"], source["goal"], source["language"], today, models.likeness, models.rewrite)
 
 
-def shown(edits: list[Edit]) -> str:
-    def brief(value: object) -> str:
-        return "∅" if value in (None, "") else shorten(as_text(value), 120)
-
-    return "; ".join(f"{edit.path.removeprefix('/')}: {brief(edit.before)} → {brief(edit.after)}" for edit in edits)
+def _without_blanks(document: dict[str, Any]) -> dict[str, Any]:
+    """An entry that the person has said is none."""
+    return {name: list(filter(None, value)) if isinstance(value, list) else value for name, value in document.items()}
 
 
 def questions_of(case: int) -> Select[Any]:
@@ -81,13 +79,15 @@ class Sitting:
             option = self._typed_option(row, choice.text or "") or option
         known = self._as_asked | self.state.problems
         identity = next((name for name in known if self._subject(name) == row.subject), None)
+        if identity and identity not in self.state.problems:
+            identity = self._successor(known[identity], option) or identity
         if identity is None or (identity not in self.state.problems and not option.manual):
             if option.key != KEEP:
                 self.note_moot(row)
             return None
         problem = known[identity]
         typed = (choice.text or "").strip()
-        picked = problem.choices[int(option.key) - 1] if option.key.isdigit() else None
+        picked = next((one for one in problem.choices if option.key.isdigit() and one.label == option.label), None)
         changes = picked.changes if picked else {}
         if option.manual:
             changes = self._read(problem, typed)
@@ -96,13 +96,42 @@ class Sitting:
             question_id=row.name,
             text=self._say("answered", question=problem.text, answer=typed or option.label),
             by=choice.by,
-            changes=json.loads(json.dumps(dict(changes), default=str)),
+            asked=case_state.wording(problem),
+            **self._kept(changes),
             about=list(problem.about),
             ends=bool(picked and picked.ends),
         )
         self.decisions.append(decision)
         self.state.decide(decision)
         return decisions.record(self.ctx, self.conn, row, {"option": option.key, "text": choice.text, "by": choice.by})
+
+    def _successor(self, asked: Problem, option: Option) -> str | None:
+        """Another answer has changed its evidence. It still holds if the same is asked, or its choice is offered."""
+        for identity, problem in self.state.problems.items():
+            is_offered = option.key.isdigit() and any(choice.label == option.label for choice in problem.choices)
+            if problem.key == asked.key and (is_offered or case_state.wording(problem) == case_state.wording(asked)):
+                return identity
+        return None
+
+    def _kept(self, changes: Changes) -> dict[str, Any]:
+        now = {path: case_state.value_at(self.state.scan, path) for path in changes}
+        replaced = {path: value for path, value in now.items() if isinstance(value, str)}
+        return {"changes": json.loads(json.dumps(dict(changes), default=str)), "replaced": replaced}
+
+    def correct(self, path: str, value: str, by: str) -> None:
+        """It costs no round, and settles whatever was asked about how that entry was read."""
+        scan, shown = self.state.scan, presentation.of(self.pack)
+        changes = shown.correction(scan, path, value)
+        if not case_state.edits(scan, changes):
+            return
+        text = self._say("corrected", field=shown.label(case_state.changed(scan, changes), path))
+        settles = case_state.identity(scan, "reading." + ".".join(path.split("/")[1:3]), [])
+        self.decisions.append(
+            CaseDecision(settles=settles, question_id=new_id()[:10], text=text, by=by, **self._kept(changes))
+        )
+        self.state.decide(self.decisions[-1])
+        self.round = min(self.round, ROUNDS - 1)
+        self.save(reopened=True)
 
     def _typed_option(self, row: Row[Any], typed: str) -> Option | None:
         """People also type an option in their own words."""
@@ -128,8 +157,8 @@ class Sitting:
         """Take back an answer, by its question's id, or a fix."""
         if any(decision.question_id == change for decision in self.decisions):
             self.decisions = [decision for decision in self.decisions if decision.question_id != change]
-            asked = questions.row_of(self.ctx, self.conn, change)
-            questions.change(self.conn, asked, status="open", answer=None, answered_at=None)
+            for asked in (row for row in self.rows() if row.name == change):  # a correction has none
+                questions.change(self.conn, asked, status="open", answer=None, answered_at=None)
         else:
             self.decisions.append(CaseDecision(settles=change))
         self.state = self._derived()
@@ -139,6 +168,7 @@ class Sitting:
         """Drop what is moot. When the round's last question is answered, ask what is new, or stop."""
         problems = {self._subject(identity): problem for identity, problem in self.state.problems.items()}
         waiting = False
+        self._carry_over(problems)
         for row in self.rows():
             if row.status == "open" and row.subject not in problems:
                 questions.change(self.conn, row, status="cancelled")
@@ -151,6 +181,17 @@ class Sitting:
             self._store("needs_input")
         else:
             self._store("max_rounds_reached" if problems else "complete")
+
+    def _carry_over(self, problems: dict[str, Problem]) -> None:
+        """An open question whose evidence has changed, and whose words have not, stays in its round."""
+        rows = {row.subject: row for row in self.rows()}
+        new = {case_state.wording(problem): subject for subject, problem in problems.items() if subject not in rows}
+        for identity, problem in self._as_asked.items():
+            row, subject = rows.get(self._subject(identity)), new.pop(case_state.wording(problem), None)
+            if row and row.status == "open" and subject:
+                questions.change(
+                    self.conn, row, subject=subject, body=self._body(problems[subject]).model_dump(mode="json")
+                )
 
     def _next_round(self, problems: dict[str, Problem]) -> bool:
         """Ask about them, and say so. With no round left, their questions are cancelled."""
@@ -171,7 +212,7 @@ class Sitting:
         nothing = say("effects", "nothing", scan.language)
         options = []
         for number, choice in enumerate(problem.choices, 1):
-            effect = self._say("ends") if choice.ends else shown(case_state.edits(scan, choice.changes))
+            effect = self._say("ends") if choice.ends else views.effect(self.pack, scan, choice.changes)
             options.append(Option(key=str(number), label=choice.label, effect=effect or nothing))
         options.append(Option(key=KEEP, label=self._say("keep"), effect=nothing))
         hint = problem.hint or self._say("manual")
@@ -179,7 +220,7 @@ class Sitting:
         return Body(level=problem.level, text=problem.text, options=options)
 
     def _store(self, status: str) -> None:
-        scan, done = self.state.scan, self.state.done
+        scan, done, shown = self.state.scan, views.done(self.state), presentation.of(self.pack)
         left = [problem.text for problem in self.state.problems.values()] if status == "max_rounds_reached" else []
         count = len(left) or sum(row.status == "open" for row in self.rows())
         failed = [self.models.memo["notice"]] if "notice" in self.models.memo else []
@@ -188,13 +229,17 @@ class Sitting:
             "round": max(1, self.round) if status == "complete" else self.round,
             "summary": self._say(status, round=self.round, rounds=ROUNDS, changes=len(done), count=count),
             "title": shorten(self.pack.title(scan), 100),
-            "document": scan.document,
+            "document": _without_blanks(presentation.visible(scan.document)) if shown.text(scan) else scan.document,
+            "text": shown.text(scan),
+            "fields": [field.model_dump() for field in shown.fields(scan)],
+            "requirements": [requirement.model_dump() for requirement in shown.requirements(scan)],
             "goal": scan.goal,
             "language": scan.language,
             "done": [change.model_dump(mode="json") for change in done],
+            "made": [{edit.path: edit.after for edit in change.edits} for change in self.state.done],
             "left": left,
             "derived": dict(self.pack.derive(scan)),
-            "notices": [*self.pack.notices(scan), *failed, *self.notices],
+            "notices": [*self.pack.notices(scan), *self.row.source.get("notices", []), *failed, *self.notices],
             "tried": sorted(self.tried),
         }
         decided = [decision.model_dump() for decision in self.decisions]

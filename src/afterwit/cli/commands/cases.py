@@ -1,5 +1,7 @@
 """`resume`, `cases` and `case`. A case is one document on its way through checks and questions."""
 
+import re
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,10 +13,11 @@ from afterwit.cli.commands.erase import show_preview
 from afterwit.cli.options import STDIN, By, DryRun, Encoding, Interactive, Limit, Offset, User, from_json, read_text
 from afterwit.cli.terminal import say, warn, write_file
 from afterwit.errors import InvalidInput
+from afterwit.text.unicode import shorten
 
 if TYPE_CHECKING:
     from afterwit.bank import Bank
-    from afterwit.bank.types import Case, Change
+    from afterwit.bank.types import Case, Change, ReadField
 
 CASE = group(
     Heading.DOCUMENTS,
@@ -23,6 +26,7 @@ CASE = group(
     "afterwit case show 3b8f1c9a04de",
 )
 
+_JOB_HEAD = re.compile(r"/work/\d+/(?:name|position|startDate|endDate)")
 CaseId = Annotated[str, Argument(metavar="ID", help="The case's id, from `afterwit cases`.")]
 Document = Annotated[Path, Argument(help="JSON (such as JSON Resume), YAML, Markdown, text, DOCX or PDF.")]
 Goal = Annotated[str, Option(help="What the document is for, such as the job's description.")]
@@ -92,7 +96,9 @@ def _open_case(call: Call, pack: str, file: Path, goal: str, user: str | None, e
     family = digest(pack, str(file.resolve()), user)[:6]
     case_id = family + digest(family, text, goal.strip())[:6]
     earlier = None if file == STDIN else case_before(call.bank_or_new, case_id, family)
-    case = call.bank_or_new.open_case(pack, text, goal=goal, id=case_id, user=user, encoding=encoding)
+    case = call.bank_or_new.open_case(
+        pack, text if file == STDIN else file, goal=goal, id=case_id, user=user, encoding=encoding
+    )
     if earlier:
         warn(
             f"{file} or the goal has changed since case {earlier}, so a new case began. Earlier answers do not "
@@ -106,11 +112,16 @@ def _write_files(bank: "Bank", case: "Case", source: Path, folder: Path) -> None
     from afterwit.bank.internal import case_formats
 
     stem = case.pack if source == STDIN else source.stem
-    for format in dict.fromkeys(["json", *case_formats(case.pack), "changes"]):
-        target = folder / (f"{stem}.changes.md" if format == "changes" else f"{stem}.checked.{format}")
+    contents: dict[str, str | bytes] = {
+        f"checked.{format}": bank.export_case(case.id, format) for format in ("json", *case_formats(case.pack))
+    }
+    own = bank.case_file(case.id)
+    contents |= {f"checked{own.suffix}": own.content, "changes.md": bank.export_case(case.id, "changes")}
+    for ending, content in contents.items():
+        target = folder / f"{stem}.{ending}"
         if target.exists() and source.exists() and target.samefile(source):
             raise InvalidInput(f"{target} is the input itself, which is never overwritten. Choose another --out.")
-        write_file(target, bank.export_case(case.id, format))
+        write_file(target, content)
 
 
 @command(Heading.DOCUMENTS, "afterwit cases --limit 10")
@@ -123,6 +134,30 @@ def cases(call: Call, limit: Limit = 100, offset: Offset = 0) -> None:
 def show(call: Call, case_id: CaseId) -> None:
     """Show what was done, and what is needed."""
     case = call.bank.case(case_id)
+    _print_case(call, case)
+    _show_questions(call, case)
+
+
+@command(CASE, "afterwit case fields 3b8f1c9a04de")
+def fields(call: Call, case_id: CaseId) -> None:
+    """List how the document was read, with the paths that `correct` takes."""
+
+    def show(field: "ReadField") -> None:
+        say(f"{field.entry}, {field.label}: {shorten(field.value, 100) or '–'}  ({field.path})", hang=2)
+
+    call.print_items(call.bank.case(case_id).fields, show, "This kind of document has no fields to correct.")
+
+
+@command(CASE, 'afterwit case correct 3b8f1c9a04de /work/0/position "Analyst"')
+def correct(
+    call: Call,
+    case_id: CaseId,
+    path: Annotated[str, Argument(help="From `afterwit case fields`.")],
+    value: Annotated[str, Argument(help="What it should be. Empty if there is no such field.")],
+    by: By = None,
+) -> None:
+    """Correct a field that was misread."""
+    case = call.bank.correct_case(case_id, path, value, by=by)
     _print_case(call, case)
     _show_questions(call, case)
 
@@ -152,17 +187,30 @@ def erase(call: Call, case_id: CaseId, dry_run: DryRun = False) -> None:
 
 def _print_case(call: Call, case: "Case") -> None:
     call.print(case, lambda case: _show_progress(case, case.done, call.flags))
+    if not call.json:
+        _show_reading(case, call.flags)
     if case.notices and not call.json:
         say("\n".join(case.notices), indent=2, hang=2)
 
 
-def _show_progress(case: "Case", changes: list["Change"], flags: str) -> None:
-    from afterwit.bank.internal import edits_as_text
+def _show_reading(case: "Case", flags: str) -> None:
+    if case.goal:
+        say(f"Goal: {shorten(case.goal, 300)}", hang=6)
+    for requirement in case.requirements:
+        shown = f"met: “{requirement.evidence}”" if requirement.met else "not shown"
+        say(f"{requirement.text}: {shown}", indent=2, hang=2, dim=requirement.met)
+    if case.text:
+        jobs = groupby((field for field in case.fields if _JOB_HEAD.fullmatch(field.path)), lambda field: field.entry)
+        for entry, fields in jobs:
+            say(f"{entry}: {' | '.join(field.value or '?' for field in fields)}", indent=2, hang=2, dim=True)
+        say(f"To see or correct how it was read: afterwit case fields {case.id}{flags}", indent=2, dim=True)
 
+
+def _show_progress(case: "Case", changes: list["Change"], flags: str) -> None:
     say(f"Case {case.id}. {case.summary}", bold=True)
     for change in changes:
         say(f"{change.id}  {change.text}", indent=2, hang=2)
-        say("\n".join(edits_as_text([edit]) for edit in change.edits), indent=6, hang=2, dim=True)
+        say("\n".join(passage.whole() for passage in change.passages), indent=6, hang=2, dim=True)
     if changes:
         say(f"To take one back: afterwit case undo {case.id} ID{flags}", indent=2, dim=True)
     for line in case.left:

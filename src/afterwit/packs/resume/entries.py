@@ -144,4 +144,5 @@ def basic(document: Document, name: str) -> str:
 def entries(scan: Scan, *sections: str) -> Iterator[Entry]:
     for section in sections:
         for index, fields in enumerate(scan.document.get(section) or []):
-            yield Entry(scan, section, index, fields)
+            if fields:  # an empty one was no entry after all
+                yield Entry(scan, section, index, fields)

@@ -1,11 +1,17 @@
 """A resume as Markdown, and as a page to print. Nothing in the document is left out."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
 from afterwit.packs.case_state import strings
 from afterwit.packs.pack import Scan
+from afterwit.packs.presentation import SOURCE
+from afterwit.packs.resume import own_text
 from afterwit.packs.resume.entries import Entry, basic, entries
 from afterwit.packs.resume.reader.pipeline import SECTIONS
 from afterwit.packs.resume.wording import say
@@ -34,6 +40,7 @@ def _item(scan: Scan, entry: Entry) -> SectionItem:
         return [text for name in names for text in strings(rest.pop(name, None)) if text.strip()]
 
     start, end = take("startDate"), take("endDate")
+    end = [" ".join([*take("status"), *end])] if end else end
     if start and not end:
         end = [say(scan, "dates", "present")]
     dates = " – ".join(dict.fromkeys([*start, *end, *take("date", "releaseDate")]))
@@ -84,6 +91,9 @@ def _header(scan: Scan) -> dict[str, Any]:
 
 
 def markdown(scan: Scan) -> str:
+    """The person's own text, if there is one."""
+    if own_text.has_text(scan):
+        return own_text.text(scan).removeprefix("\ufeff").replace("\f\n", "")
     header = _header(scan)
     name = f"# {escape(header['name'])}" if header["name"] else ""
     blocks = [name, escape(header["label"]), " | ".join(map(escape, header["contact"]))]
@@ -98,8 +108,28 @@ def markdown(scan: Scan) -> str:
 
 
 def html(scan: Scan) -> str:
+    if own_text.has_text(scan):
+        own = {"language": scan.language, "name": basic(scan.document, "name"), "own": _own_page(scan)}
+        return render("packs/resume/page.html", **own) + "\n"
     sections = list(_sections(scan))
     return render("packs/resume/page.html", language=scan.language, sections=sections, **_header(scan)) + "\n"
+
+
+def _own_page(scan: Scan) -> Markup:
+    """Markdown is set, with no links or images. Plain text keeps its columns."""
+    text = markdown(scan)
+    if scan.document[SOURCE]["file"]["suffix"] != ".docx" and not re.search(r"(?m)^#+ |\*\*", text):
+        return Markup("<pre>{}</pre>").format(text)
+    reader = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+    reader.disable(["link", "image", "autolink", "reference", "code"])
+    if "content" in scan.document[SOURCE]["file"]:
+        text = re.sub(r"(?m)^\| (.*) \|$", _unfolded, text)
+    return Markup(reader.render(text.replace("\t", "\u2003")))
+
+
+def _unfolded(row: re.Match[str]) -> str:
+    """A row of a DOCX's table, which may only be its layout."""
+    return row[1].replace(" | ", "\n\n" if "<br>" in row[1] else "\t").replace("<br>", "\n")
 
 
 def notices(scan: Scan) -> Iterator[str]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from afterwit.text import numerals
 from afterwit.text.unicode import plain
 
-_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_NAMES = [month[:3].lower() for month in _MONTHS]
 _NAME = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|(?:oct|nov|dec)(?:ober|ember)?)"
@@ -34,12 +35,15 @@ _READERS = [re.compile(form, re.IGNORECASE) for form in _FORMS]
 # Also what is meant as a date and is none, such as 2019.13, so that it is asked about and not lost in a name.
 _ODD = rf"{_YEAR}[./]\d\d?|(?:spring|summer|autumn|fall|winter|q[1-4]) {_YEAR}|{_NAME}\.?[ -]?'\d\d"
 _ONE = "|".join([*(re.sub(r"\(\?P=s\)", "[-./]", re.sub(r"\?P<\w>", "?:", form)) for form in _FORMS), _ODD])
-_PRESENT = r"present|current(?:ly)?|now|today|ongoing|(?:till |to )?date|至今|现在|現在|目前|在职|今"
+_PRESENT = (
+    r"(?:the )?present(?: day)?|current(?:ly)?|now|today|ongoing|still (?:employed"
+    r"|working|here|there)|(?:till |to )?date|[至迄]今|现在|現在|目前|仍?在[职職]|今"
+)
 _DATE = rf"(?<![\da-z$¥£€.])(?:{_ONE})(?![\da-z%])"
-_TO = r" *(?:[-–—~〜至到]+|to|until|till|through) *"
+_TO = r" *(?:[-–—~〜至到→]+|to|until|till|through|thru) *"
 SPAN = re.compile(
     rf"(?:(?P<early>(?<![a-z]){_NAME}\.?){_TO}(?={_NAME}))?(?P<start>{_DATE})"
-    rf"(?:(?:{_TO}| ?(?=至今))(?:(?:expected|预计) ?)?(?P<end>{_DATE}|(?:{_PRESENT})(?![a-z]))"
+    rf"(?:(?:{_TO}| ?(?=至今))(?:(?:expected|anticipated|预计) ?)?(?P<end>{_DATE}|(?:{_PRESENT})(?![a-z]))"
     rf"|{_TO}(?P<late>{_MONTH} ?月|{_NAME}\.?(?=$|[,;)|\t]|  ))"
     r"|(?P<open> *[-–—~] *(?=$|[)|])))?",
     re.IGNORECASE,
@@ -66,7 +70,7 @@ def readings(text: str) -> list[str]:
     if parts.get("a"):
         pairs = [(parts["a"], parts["b"]), (parts["b"], parts["a"])]
     else:
-        month = str(_NAMES.split().index(parts["n"][:3].lower()) + 1) if parts.get("n") else parts.get("m")
+        month = str(_NAMES.index(parts["n"][:3].lower()) + 1) if parts.get("n") else parts.get("m")
         pairs = [(month or "", parts.get("d") or "")]
     found = []
     for pair in pairs:
@@ -99,6 +103,8 @@ def _is_amount(found: re.Match[str]) -> bool:
     if not all(map(str.isdigit, typed)):
         return False
     likely = [1950 <= int(digits) < 2050 for digits in typed]
+    if re.search(r"\d{3}[-.]$", found.string[: found.start()]):  # the end of a phone number
+        return True
     has_unit = bool(_UNIT.match(found.string, found.end()))
     if found["end"]:  # one of the two may be a slip
         return not all(likely) and (has_unit or all(digits.endswith("00") for digits in typed))
@@ -113,6 +119,14 @@ class Dates(NamedTuple):
     match: re.Match[str]
     start: str
     end: str | None
+
+    @property
+    def places(self) -> tuple[tuple[int, int], tuple[int, int] | None]:
+        """Of each one's own words. Those of an open end are none, just after its dash."""
+        if not (groups := self.match.groupdict()):
+            return self.match.span(1), self.match.span(2)
+        named = [self.match.span(name) for name in ("early", "start", "end", "late") if groups[name]]
+        return named[0], named[1] if named[1:] else (self.match.end(),) * 2 if groups["open"] else None
 
 
 def find(text: str) -> Dates | None:
@@ -131,6 +145,36 @@ def find(text: str) -> Dates | None:
             return Dates(best, f"{early} {year}", start)
         return Dates(best, start, f"{year}年{late}" if "月" in late else f"{late} {year}")
     return Dates(best, start, best["end"] or ("present" if best["open"] else None))
+
+
+def shape(typed: str) -> str:
+    """How a month is written, such as "N Y" for "Mar 2019". Empty unless it is a month with its year."""
+    if len(iso(typed) or "") != len("2019-03"):
+        return ""
+    return re.sub(r"\d+", "M", re.sub(r"\d{4}|(?<=')\d\d", "Y", re.sub(r"[A-Za-z]+\.?", "N", plain(typed))))
+
+
+def written_like(day: str, samples: list[str]) -> str:
+    """An ISO date, in the way of the first of these that has a month."""
+    sample = next(filter(shape, samples), None)
+    if not sample or len(day) != len("2019-03") or not iso(day):
+        return day
+    alike = [plain(other) for other in samples if shape(other) == shape(sample)]
+    month = int(day[5:])
+    is_padded = not any(re.search(r"(?<!\d)\d(?!\d)", other) for other in alike)
+    is_padded &= "年" not in sample or any(re.search(r"年 ?0", other) for other in alike)
+    name = _MONTHS[month - 1]
+    is_short = any(re.search(r"(?i)\b(?!may)[a-z]{3}\b", other) for other in alike)
+    name = name[:3] if is_short else name
+
+    def part(match: re.Match[str]) -> str:
+        if match["name"]:
+            return name.upper() if match[0].isupper() else name
+        if match["year"]:
+            return day[4 - len(match[0]) : 4] if len(match[0]) <= 4 else day.replace("-", "")
+        return f"{month:02}" if is_padded else str(month)
+
+    return re.sub(r"(?P<name>[A-Za-z]+)|(?P<year>\d{4,}|(?<=')\d\d)|\d+|[一二三四五六七八九十]+", part, sample)
 
 
 def first(day: str) -> int:

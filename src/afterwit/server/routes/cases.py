@@ -41,6 +41,15 @@ async def upload(
     return await run_in_threadpool(bank.open_case, pack, file, goal=goal, id=id, user=user, encoding=encoding)
 
 
+@routes.get("/cases/{case_id:name}/file", response_class=Response)
+@needs("app")
+def own_file(bank: KnownBank, case_id: str) -> Response:
+    """The person's own file, with the listed changes and no other. For a PDF, it is a clean copy in Markdown."""
+    file = bank.case_file(case_id)
+    headers = _INERT | {"Content-Disposition": f'attachment; filename="checked{file.suffix}"'}
+    return Response(file.content, media_type="application/octet-stream", headers=headers)
+
+
 @routes.get("/cases/{case_id:name}/export", response_class=Response)
 @needs("app")
 def export(bank: KnownBank, case_id: str, format: str = "json") -> Response:

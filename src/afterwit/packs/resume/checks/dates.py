@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from afterwit.packs.pack import Changes, Choice, Fix, Problem, Scan
-from afterwit.packs.resume import months
+from afterwit.packs.resume import months, own_text
 from afterwit.packs.resume.entries import DATED, FIELDS, Entry, entries
 from afterwit.packs.resume.months import Tenure
 from afterwit.packs.resume.wording import say
@@ -16,7 +16,8 @@ from afterwit.text.unicode import shorten
 def day_order(scan: Scan) -> Iterator[Fix]:
     """01/04/2022 is read as the resume's other dates are, if they show an order and agree on it."""
     typed = {entry.path(field): text for entry, field, text in _all_dates(scan)}
-    examples = {months.is_day_first(text): text for text in typed.values()}
+    as_typed = own_text.typed_dates(scan) if own_text.has_text(scan) else typed.values()
+    examples = {months.is_day_first(text): text for text in as_typed}
     examples.pop(None, None)
     if len(examples) == 1:
         [(day_first, example)] = examples.items()
@@ -32,6 +33,8 @@ def one_format(scan: Scan) -> Iterator[Fix]:
             changes[entry.path(field)] = None  # which is how JSON Resume says "present"
         elif (day := months.iso(typed)) and day != typed:
             changes[entry.path(field)] = day
+    if own_text.has_text(scan) and (commonest := own_text.commonest_date(scan)):
+        changes[own_text.DATE_FORMAT] = commonest
     yield Fix("dates", say(scan, "dates", "format"), changes)
 
 

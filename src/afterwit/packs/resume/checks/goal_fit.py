@@ -1,43 +1,39 @@
-"""The resume against its goal: whether it fits at all, and which skills should come first."""
+"""The resume against its goal: whether it fits at all, what it does not show, and which skills should come first."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from afterwit.errors import Unreadable
+from afterwit.packs.case_state import value_at
 from afterwit.packs.pack import Changes, Choice, Fix, Problem, Scan
+from afterwit.packs.presentation import SOURCE
+from afterwit.packs.resume import requirements
 from afterwit.packs.resume.entries import basic, entries
-from afterwit.packs.resume.reader import names
+from afterwit.packs.resume.reader import kinds
+from afterwit.packs.resume.requirements import is_named, words
 from afterwit.packs.resume.wording import say
 from afterwit.text.lexicon import either
-from afterwit.text.tokens import terms
 from afterwit.text.unicode import language, plain, shorten
 
-# Words of any advert, which say nothing of the job.
-_ADVERT_WORDS = """
-experience experienced year hire hiring seek looking need want require preferred essential plus candidate role
-position job team work working lead leader senior junior manager manage management assistant specialist officer head
-skill strong good knowledge ability join company new own run must responsible include support degree help full time
-level ideal use build
-招聘 诚聘 负责 要求 经验 以上 年以 熟悉 优先 者优 相关 工作 团队 管理 能力 具备 具有 岗位 高级 资深 经理 主管 专员
-公司 企业 熟练 本科 学历 项目 使用 一名
-"""
-_ADVERT = frozenset(terms(_ADVERT_WORDS))
-_FITS = 0.5  # the least suitability that raises no question
+WEIGHTS = Path(__file__).with_name("goal_fit.json")  # which `benchmarks/resume_files/fit.py` writes
 _RELATED = 0.5  # the least cosine of a skill that is close to the goal
-# Any two Chinese texts are rather close, and two languages are rather far.
-_EVENED = {("en", "en"): 0.0, ("zh", "zh"): -0.07}
 _REMARK = either(
     r"^(?:yes|no|ok|okay|stop|quit|cancel|continue|go (?:on|ahead)|proceed)(?!-)|wrong|not|anyway|mistake|sorry"
     r"|(?:my|this|that|the) (?:file|resume|cv|goal)",
     "^(?:[是好对不]的?|停止?|取消|算了)(?!\\w)|继续|不是|不对|[传选发弄搞]错|简历|文件",
 )
+_I_HAVE = re.compile(
+    r"(?i)^(?:yes\W+)?(?:i (?:have|know|use|can do)(?: used)?|add|just|only) |^我?(?:只?会|有|熟悉|用过|加上)"
+)
+_DENIAL = either(r"no|not|none|never|neither|but|except|\w+n't", "不|没|无|除了")
+_MOST_OFFERED = 5
 _ADVERT_SIZE = 12  # words of substance, above which a text is no mere remark
-
-
-def _words(text: str) -> set[str]:
-    return {term for term in terms(text) if not term[0].isdigit()} - _ADVERT
 
 
 def _roles(scan: Scan) -> list[str]:
@@ -53,34 +49,63 @@ def _names_of(skill: dict[str, Any]) -> list[str]:
     return [skill.get("name", ""), *skill.get("keywords", [])]
 
 
-def _suitability(scan: Scan) -> float | None:
-    """How near the goal is to the person's roles and skills, plus a little for each word of it that they have."""
-    fields = ("summary", "description", "highlights", "area")
-    past = [entry.fields.get(name) or "" for entry in entries(scan, "work", "projects", "education") for name in fields]
-    summary = basic(scan.document, "summary")
-    roles, skills = _roles(scan), _skills(scan)
-    wanted = _words(scan.goal)
-    profile = shorten(", ".join(filter(None, [*roles[:4], *(skills[:12] or [summary])])), 300)
-    if not profile or not wanted:
+def signals(scan: Scan) -> dict[str, float] | None:
+    """What speaks for the goal being in this person's line of work. None if that cannot be told."""
+    goal, roles, said = requirements.parsed(scan.goal), _roles(scan), requirements.evidence(scan)
+    profile = shorten(
+        ", ".join(filter(None, [*roles[:4], *(_skills(scan)[:12] or [basic(scan.document, "summary")])])), 300
+    )
+    if not profile or not words(scan.goal):
         return None
-    weight = 0.6 if language(scan.goal) == "zh" else 1  # a Chinese word makes several terms
-    named = len(wanted & _words(" ".join([*roles, *skills]))) * weight
-    shared = len(wanted & _words(" ".join(map(str, [*roles, *skills, *past, summary])))) * weight
-    scale: float = max(1, len(wanted) * weight / 10) ** 0.5  # a long advert shares a word with anything
-    cosines = scan.likeness(scan.goal[:600], [profile, *roles[:1]])
-    if cosines is None:
-        return None if language(scan.goal) != scan.language else _FITS * min(1, shared)
-    words = (0.06 * min(named, 5) + 0.03 * min(shared, 5)) / scale
-    return max(cosines) + words + _EVENED.get((language(scan.goal), scan.language), 0.03)
+    role, known = goal.role or scan.goal[:100], words(" ".join(said))
+    of_whole = scan.likeness(scan.goal[:600], [profile, *said])
+    of_role = scan.likeness(role, [profile, *roles])
+    if not of_whole or not of_role:
+        return None
+    met = [float(requirement.met) for requirement in requirements.of(scan)]
+    is_foreign = language(scan.goal) != scan.language
+
+    def share(wanted: set[str], held: set[str]) -> float:
+        """Words of two languages say nothing of each other."""
+        return 0.4 if is_foreign or not wanted else len(wanted & held) / len(wanted)
+
+    return {
+        "whole_to_profile": of_whole[0],
+        "whole_to_evidence": fmean(sorted(of_whole)[-3:]),
+        "role_to_profile": of_role[0],
+        "role_to_titles": max(of_role[1:] or of_role),
+        "role_in_titles": share(words(role), words(" ".join(roles))),
+        "role_in_resume": share(words(role), known),
+        "words_in_resume": share(words(scan.goal), known),
+        "words_in_skills": share(words(scan.goal), words(" ".join([*_skills(scan), *roles]))),
+        "met": (sum(met) + 0.4) / (len(met) + 1),
+        "chinese": language(scan.goal) == scan.language == "zh",
+        "length": min(1, len(goal.asked) / 8),
+    }
+
+
+@cache
+def weights() -> dict[str, float]:
+    return dict(json.loads(WEIGHTS.read_bytes()))
+
+
+def _fits(scan: Scan) -> bool | None:
+    if found := signals(scan):
+        return weights()["bias"] + sum(weights()[name] * value for name, value in found.items()) >= 0
+    known = words(" ".join(requirements.evidence(scan)))
+    # With no encoder, only a goal that shares no word with the resume is known not to fit.
+    return (
+        bool(words(scan.goal) & known) if known and words(scan.goal) and language(scan.goal) == scan.language else None
+    )
 
 
 def _is_job(scan: Scan) -> bool:
     """Whether a typed goal is one, and not a reply such as "continue" or "wrong file"."""
-    if len(_words(scan.goal)) > _ADVERT_SIZE:
+    if len(words(scan.goal)) > _ADVERT_SIZE:
         return True
     if _REMARK.search(plain(scan.goal)):
         return False
-    return any(map(names.is_title, names.split(scan.goal))) or (_suitability(scan) or 0) >= _FITS
+    return kinds.chance(requirements.parsed(scan.goal).role or scan.goal, "title") > 0.5 or bool(_fits(scan))
 
 
 def fit(scan: Scan) -> Iterator[Problem]:
@@ -89,12 +114,41 @@ def fit(scan: Scan) -> Iterator[Problem]:
             raise Unreadable(say(scan, "goal", "unread", value=shorten(typed, 60)))
         return {"goal": typed}
 
-    score = _suitability(scan)
-    if score is not None and score < _FITS:
+    if _fits(scan) is not False:
+        yield from _unshown(scan)
+    else:
         role = shorten(next(iter(_roles(scan)), "") or ", ".join(_skills(scan)), 60)
         text = say(scan, "goal", "misfit", role=role, goal=shorten(scan.goal, 100))
         choices = [Choice(say(scan, "goal", "none"), {"goal": ""}), Choice(say(scan, "goal", "stop"), ends=True)]
         yield Problem("goal", text, ["goal"], "global", choices, read, hint=say(scan, "goal", "type_goal"))
+
+
+def _unshown(scan: Scan) -> Iterator[Problem]:
+    """A skill is added only on the person's word."""
+    lacking = [requirement.text for requirement in requirements.of(scan) if not requirement.met]
+
+    def adding(names: list[str]) -> Changes:
+        return {"/skills/-": [{"name": name} for name in names]}
+
+    def read(typed: str) -> Changes:
+        names = [
+            name.strip()
+            for name in re.split(r"[,，、;；\n]| and |和", _I_HAVE.sub("", typed).strip(" .。"))
+            if name.strip()
+        ]
+        is_asked = (
+            any(is_named(name, text) or is_named(text, name) or words(name) & words(text) for text in lacking)
+            for name in names
+        )
+        if _DENIAL.search(plain(typed)) or not names or not all(is_asked):
+            raise Unreadable(say(scan, "goal", "unread_skills", value=shorten(typed, 60)))
+        return adding(names)
+
+    if lacking:
+        listed = say(scan, "goal", "between").join(f"“{text}”" for text in lacking)
+        choices = [Choice(say(scan, "goal", "has", skill=text), adding([text])) for text in lacking[:_MOST_OFFERED]]
+        text = say(scan, "goal", "unshown", listed=listed)
+        yield Problem("requirements", text, ["goal"], "field", choices, read, say(scan, "goal", "type_skills"))
 
 
 def order_skills(scan: Scan) -> Iterator[Fix]:
@@ -102,21 +156,31 @@ def order_skills(scan: Scan) -> Iterator[Fix]:
     skill_names = sorted(set(_skills(scan)))
     if not scan.goal or len(skill_names) < 2:
         return
-    goal = plain(scan.goal)
-    folded_goal = goal.casefold()
-    wanted = _words(scan.goal)
+    wanted = words(scan.goal)
     cosines = scan.likeness(scan.goal[:600], skill_names) if len(skill_names) <= 12 else None
     related = {name for name, cosine in zip(skill_names, cosines or [], strict=False) if cosine >= _RELATED}
 
     def score(name: str) -> int:
-        # A short name such as Go or R counts only as it is written.
-        text, within = (plain(name), goal) if len(name) <= 2 else (plain(name).casefold(), folded_goal)
-        if name.strip() and re.search(rf"(?<![A-Za-z]){re.escape(text)}(?![A-Za-z+#])", within):
+        if is_named(name, scan.goal):
             return 9
-        if _words(name) & wanted and len(name) > 2:
+        if words(name) & wanted and len(name) > 2:
             return 3
         return 1 if name in related else 0
 
+    changes = _within_lists(scan, score) if SOURCE in scan.document else _as_a_whole(scan, score)
+    yield Fix("skills", say(scan, "goal", "ordered"), changes)
+
+
+def _within_lists(scan: Scan, score: Callable[[str], int]) -> Changes:
+    """In the person's own text, a skill changes places only with another of its list."""
+    changes: dict[str, str] = {}
+    for paths in scan.document[SOURCE]["lists"]:
+        if all(names := [value_at(scan, path) for path in paths]):
+            changes |= zip(paths, sorted(names, key=score, reverse=True), strict=True)
+    return changes
+
+
+def _as_a_whole(scan: Scan, score: Callable[[str], int]) -> Changes:
     def worth(skill: dict[str, Any]) -> tuple[int, int]:
         scores = [score(name) for name in _names_of(skill)]
         return -max(scores), -sum(scores)
@@ -125,4 +189,4 @@ def order_skills(scan: Scan) -> Iterator[Fix]:
         skill | {"keywords": sorted(skill["keywords"], key=score, reverse=True)} if "keywords" in skill else skill
         for skill in scan.document["skills"]
     ]
-    yield Fix("skills", say(scan, "goal", "ordered"), {"/skills": sorted(skills, key=worth)})
+    return {"/skills": sorted(skills, key=worth)}

@@ -10,6 +10,7 @@ from afterwit.packs.pack import Changes, Choice, Document, Fix, Problem, Scan
 from afterwit.packs.resume import claims
 from afterwit.packs.resume.checks.work_history import TIME_OFF, total_months
 from afterwit.packs.resume.entries import basic, entries
+from afterwit.packs.resume.reader import kinds
 from afterwit.packs.resume.wording import say
 from afterwit.text import numerals
 from afterwit.text.lexicon import either
@@ -124,9 +125,12 @@ def _evidence(scan: Scan) -> list[tuple[str, str]]:
         texts = [*(entry.fields.get("highlights") or []), prose]
         for text in (whole[start:end] for whole in texts for start, end in sentences(whole)):
             has_figure = bool(re.search(r"\d", re.sub(r"\b(?:19|20)\d\d\b", "", text))) and not TIME_OFF.search(text)
-            is_concrete = has_figure or (is_project and not _CLICHE.search(text))
+            # A figure alone, as in "Payments team, 12 people", tells of no deed.
+            is_deed = _DEED.search(re.sub(r"\d+\w{0,2}", " ", text)) or kinds.chance(text, "achievement") > 0.6
+            is_concrete = is_deed and (has_figure or (is_project and not _CLICHE.search(text)))
             if is_concrete and len(terms(text)) >= 3 and len(text) < 300:
-                rank = (is_project, has_figure, len(wanted.intersection(terms(text))))
+                has_result = has_figure and kinds.chance(text, "achievement") > 0.5
+                rank = (has_result, is_project, has_figure, len(wanted.intersection(terms(text))))
                 ranked.append((rank, entry.title, text))
     return [(name, text) for _, name, text in sorted(ranked, key=itemgetter(0), reverse=True)]
 

@@ -1,114 +1,151 @@
-"""A resume's text as lines, with its markup set aside."""
+"""A resume's text as lines, in the order in which they are read, with its markup set aside."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 
 from afterwit.errors import TooLarge
-from afterwit.packs.resume import months
-from afterwit.text.unicode import han_count, shorten
+from afterwit.packs.resume.reader import columns
+from afterwit.packs.resume.reader.columns import BULLET, Box, Row
+from afterwit.packs.resume.reader.words import Words
+from afterwit.text.unicode import HAN, shorten
 
 _LONGEST = 4000  # a line is at most a paragraph, and the patterns for one are not linear
-
-_NUMBERING = r"\d\d?[.)] +|\d\d?、|[(（]\d\d?[)）] *"
-_BULLET = re.compile(rf"(?:[-*+>–] +|[•●▪◦·○‣✓➢◆\uf0b7\uf0a7] *|-(?=[^\x00-\x7f])|{_NUMBERING})")
-_NUMERAL = "[一二三四五六七八九十]+"
-_DECORATION = re.compile(rf"(#+ *|=+ *|【|\[|[■□▌▎★◆●] *|{_NUMERAL}[、.] *)?(?:{_NUMERAL}、)?(.*?)[ =#】\]:：]*")
-_RULE = re.compile(r"([-=_*─━—~] ?){3,}|\|?(?: *:?-+:? *\|)+ *:?-*:? *")
+_WIDEST_WRAP = 140  # columns, beyond which a text's lines are its paragraphs
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_RULE = re.compile(r"([-=_*─━—~+] ?){3,}|\|?(?: *:?-+:? *\|)+ *:?-*:? *")
+_BOX = re.compile(r"(?:[A-Z&] {1,3}){3,}[A-Z](?!\S)|[^\s](?:[^\s]|[ \xa0\u3000](?!\s))*")
+_PAGE_NUMBER = re.compile(r"(?i)page \d{1,2}(?: ?(?:of|/) ?\d{1,2})?|\d ?/ ?\d|第 ?\d+ ?页.{0,8}")
+_CELL_END = re.compile(r"(?<!\\)\|")
+_BREAK = re.compile(r"(?i)<br ?/?>")
+_HASHES = re.compile(r"#+(?: +|(?![\x00-\x7f]))")
+# Each group of a match is markup.
+_MARKUP = [
+    re.compile(rf"(?<![^\s*])[{HAN}](\s+)(?=[{HAN}][:：])"),  # a caption that is spread to the width of others
+    re.compile(r"(\[)[^\]]+(\]\((?:mailto|tel):[^)]*\))"),
+    re.compile(r"(<)(?:\S+@\S+|https?://\S+)(>)"),
+    re.compile(r"(\[)[^\]]+(\])\(\S+\)"),
+    *(re.compile(rf"(?<![\\*])({mark})(?=[^\s*]).+?(?<=[^\s\\])({mark})") for mark in (r"\*\*\*", r"\*\*", "__", "`")),
+    re.compile(r"(?<![\d\\*])(\*)(?=[^\s*]).+?(?<=[^\s\\])(\*)"),
+    re.compile(r"(?<![\w\\])(_)(?=[^\s_])[^_@]+(_)(?!\w)"),
+    re.compile(r"(\\)(?:[!-/:-@\[-`{-~]|$)|([\u200b\ufeff])"),
+]
 
 
 @dataclass
 class Line:
-    text: str
-    marked: bool = False  # as a heading, or in bold
-    bullet: bool = False
-    indent: int = 0
-    after_gap: bool = False
+    """It has several `cells` if they stand apart. `style` says how it is set off. It is the `top` of a column.
+
+    In a table, `cells` may be empty, and a cell may hold lines of its own, which are then its `inner` ones.
+    """
+
+    cells: list[Words]
     style: str = ""
-    cells: list[str] | None = None
+    bullet: bool = False
+    indent: float = 0
+    after_gap: bool = False
+    is_top: bool = False
     in_table: bool = False
+    inner: list[list["Line"]] = field(default_factory=list)
+    label: str | None = None  # the field that its column's caption names
+    opens: bool = False  # it is the first cell of a table's row, and so of an entry
+
+    @property
+    def words(self) -> Words:
+        return Words.joined(self.cells, "\t")
+
+    @property
+    def text(self) -> str:
+        return "\t".join(cell.text for cell in self.cells if cell)
 
 
-def _inline(text: str) -> str:
-    kept = re.sub(r"\\([!-/:-@\[-`{-~])", lambda mark: chr(0xE000 + ord(mark[1])), text)  # escaped marks are text
-    kept = re.sub(r"\[([^\]]+)\]\((?:mailto|tel):[^)]*\)|<(\S+@\S+|https?://\S+)>", r"\1\2", kept)
-    kept = re.sub(r"\[([^\]]+)\]\((\S+)\)", r"\1 \2", kept)
-    kept = re.sub(r"(?<![\d*])(\*\*|__|\*|`)(?=[^\s*])(.+?)(?<=\S)\1", r"\2", kept)
-    return re.sub(r"^_(.+)_$", r"\1", kept).strip()
+def lines(text: str, is_heading: Callable[[str], bool], *, is_laid_out: bool) -> list[Line]:
+    """In a text that `is_laid_out`, spaces make columns, and a line may have been wrapped."""
+    raw = [Words.of(match[1], match.start()) for match in _LINE.finditer(text)]
+    for words in raw:
+        if len(" ".join(words.text.split())) > _LONGEST:
+            raise TooLarge(f"The line {shorten(words.text, 30)!r} is over {_LONGEST:,} characters, which is the limit.")
+    found: list[Line] = []
+    for is_table, group in groupby(raw, lambda words: words.text.lstrip().startswith("|")):
+        own = list(group)
+        read = _table(own) if is_table else _prose(own, is_heading, is_laid_out)
+        found += [replace(line, after_gap=True) if not at else line for at, line in enumerate(read)]
+    return [line for line in found if not _PAGE_NUMBER.fullmatch(line.text)]  # which stays in the text
 
 
-def _unescaped(text: str) -> str:
-    return re.sub("[\ue021-\ue07e]", lambda mark: chr(ord(mark[0]) - 0xE000), text)
+def _table(raw: list[Words]) -> Iterator[Line]:
+    for words in (words.strip() for words in raw if not _RULE.fullmatch(words.text.strip())):
+        cells = list(words.cut_at(match.span() for match in _CELL_END.finditer(words.text)))[1:]
+        inner = [_in_cell(cell) for cell in (cells[:-1] if cells and not cells[-1] else cells)]
+        if any(inner):
+            firsts = [Words.joined((line.words for line in own), " ") for own in inner]
+            yield Line(firsts, in_table=True, inner=inner)
 
 
-def _cell(text: str) -> str:
-    """With its line breaks, but for those within its dates."""
-    text = "\n".join(filter(None, map(str.strip, re.split(r"(?i)<br ?/?>", text))))
-    if not (found := months.find(text.replace("\n", " "))):
-        return text
-    start, end = found.match.span()
-    return text[:start] + text[start:end].replace("\n", " ") + text[end:]
+def _in_cell(cell: Words) -> list[Line]:
+    parts = cell.cut_at(match.span() for match in _BREAK.finditer(cell.text))
+    return list(_read([_boxes(part) for part in parts]))
 
 
-def _row(source: str, gap: bool) -> Iterator[Line]:
-    cells = [_cell(cell) for cell in re.split(r"(?<!\\)\|", source.removeprefix("|").removesuffix("|"))]
-    if len(filled := set(filter(None, cells))) == 1:  # a merged row is a heading, or text
-        yield from (replace(line, in_table=True) for line in lines(filled.pop()))
-    elif filled:
-        cells = [_unescaped(_inline(cell)) for cell in cells]
-        yield Line(" | ".join(filter(None, cells)).replace("\n", " "), after_gap=gap, cells=cells, in_table=True)
+def _prose(raw: list[Words], is_heading: Callable[[str], bool], is_laid_out: bool) -> Iterator[Line]:
+    rows = list(map(_boxes, raw))
+    if not is_laid_out:  # a form feed stands where a PDF's next column starts
+        tops = [at for at, words in enumerate(raw) if words.text == "\f"]
+        for first, last in pairwise([0, *tops, len(rows)]):
+            yield from (replace(line, is_top=bool(first) and not at) for at, line in enumerate(_read(rows[first:last])))
+        return
+    ends = sorted(row[-1].right for row in rows if row)
+    # Where a text was wrapped, several lines end near its margin.
+    is_wrapped = len(ends) > 3 and 50 < ends[-1] <= _WIDEST_WRAP and ends[-3] > 0.9 * ends[-1]
+    blocks = columns.in_order(rows, lambda box: is_heading(_unmarked(box.words).text), may_wrap=is_wrapped)
+    for number, block in enumerate(blocks):
+        for at, line in enumerate(_read(block)):
+            yield replace(line, is_top=not at and 0 < number < len(blocks) and len(blocks) > 1)
 
 
-def lines(text: str) -> Iterator[Line]:
-    raw, gap = re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ").splitlines(), True
-    for source, below in pairwise([*raw, ""]):
-        stripped = re.sub(r"(\s{8})\s+", r"\1", source.strip())
-        if len(stripped) > _LONGEST:
-            raise TooLarge(f"The line {shorten(stripped, 30)!r} is over {_LONGEST:,} characters, which is the limit.")
-        if not stripped or _RULE.fullmatch(stripped):
-            gap = gap or "|" not in stripped
-            continue
-        if stripped.startswith("|"):
-            yield from _row(stripped, gap)
-            gap = False
-            continue
-        bullet = _BULLET.match(stripped)
-        body = stripped[bullet.end() :] if bullet else stripped
-        underlined = bool(re.fullmatch(r"[-=─━]{3,}", below.strip())) and len(body) < 40
-        hashes = re.match(r"#+(?: +|(?![\x00-\x7f]))", body)
-        shown = _inline(body[hashes.end() :] if hashes else body)
-        bold = body.startswith(("**", "__"))
-        style = hashes[0].strip() if hashes else _style(shown, bold, underlined)
-        indent = len(source) - len(source.lstrip())
-        if shown:
-            yield Line(_unescaped(shown), bool(hashes or bold), bool(bullet), indent, gap, style)
-            gap = False
+def _boxes(words: Words) -> Row:
+    def column(at: int) -> int:
+        return sum(1 + (unicodedata.east_asian_width(mark) in "WF") for mark in words.text[:at].expandtabs())
+
+    spans = [match.span() for match in _BOX.finditer(words.text)]
+    # A bullet belongs to what follows it, however far off.
+    if len(spans) > 1 and BULLET.fullmatch(words.text[slice(*spans[0])] + " "):
+        spans[:2] = [(spans[0][0], spans[1][1])]
+    return [Box(words[start:end], column(start), column(end)) for start, end in spans]
 
 
-def _style(text: str, bold: bool, underlined: bool) -> str:
-    """A mark for how a line is set off, so that a heading can be known by looking like the others."""
-    if underlined:
-        return "_"
-    marks = _DECORATION.fullmatch(text)
-    if marks and marks[1]:
-        return re.sub(_NUMERAL, "一", marks[1]).strip()
-    if bold:
-        return "*"
-    if text.isupper() and text.isascii():
-        return "A"
-    return ":" if text.endswith((":", "：")) else ""
+def _read(rows: list[Row]) -> Iterator[Line]:
+    after_gap = True
+    for row, below in pairwise([*rows, []]):
+        boxes = [box for box in row if not _RULE.fullmatch(box.words.text)]
+        is_underlined = any(re.fullmatch(r"[-=─━]{3,}", box.words.text) for box in below[:1])
+        # What stands beside a bullet, such as a date in the margin, is no part of it.
+        starts = [at for at, box in enumerate(boxes) if not at or BULLET.match(box.words.text)]
+        for first, last in pairwise([*starts, len(boxes)]):
+            if line := _line(boxes[first:last], is_underlined):
+                yield replace(line, after_gap=after_gap and not first)
+        after_gap = not boxes
 
 
-def title(text: str) -> str:
-    """Without a heading's decoration."""
-    marks = _DECORATION.fullmatch(text)
-    bare = marks[2] if marks else text
-    return re.sub(r"\s", "", bare) if han_count(bare) and not re.search("[A-Za-z]", bare) else bare
+def _line(boxes: Row, is_underlined: bool) -> Line | None:
+    first = boxes[0].words.strip("\ufeff")
+    bullet = BULLET.match(first.text.replace("\t", " "))
+    first = first[bullet.end() :].strip() if bullet else first
+    hashes = _HASHES.match(first.text)
+    first = first[hashes.end() :] if hashes else first
+    style = (
+        hashes[0].strip() if hashes else "_" if is_underlined else "*" if first.text.startswith(("**", "__")) else ""
+    )
+    words = _unmarked(Words.joined([first, *(box.words for box in boxes[1:])], "\t"))
+    inner = BULLET.match(words.text) if style else None  # a number or a dot, in bold with its line
+    cells = words[inner.end() if inner else 0 :].split(re.compile("\t"))
+    return Line(cells, style, bool(bullet), boxes[0].left) if any(cell.has_word for cell in cells) else None
 
 
-def join(before: str, after: str) -> str:
-    """A line that was wrapped."""
-    seam = before[-1:] + after[:1]
-    needs_space = before and (before[-1].isascii() or after[:1].isascii()) and not han_count(seam)
-    return f"{before} {after}" if needs_space else before + after
+def _unmarked(words: Words) -> Words:
+    for pattern in _MARKUP:
+        matches = pattern.finditer(words.text)
+        words = words.without(match.span(group) for match in matches for group in range(1, pattern.groups + 1))
+    return words.strip()

@@ -1,27 +1,40 @@
-"""The names in an entry's head: where one ends, and whether it is a title, an employer or a school."""
+"""The captions of an entry's fields, the telltale words of titles and employers, and when two employers are one."""
 
 import re
 
+from afterwit.packs.resume.reader.words import folded
 from afterwit.text.figures import squash
 from afterwit.text.lexicon import either
 from afterwit.text.unicode import han_count, plain
 
 _LABELS = {
-    "dates": "dates?|period|years?|duration|when|(?:起止|在职|任职|项目|就读|工作)?(?:时间|日期)",
-    "start": "start(?: ?date)?|from|(?:开始|入职)(?:时间|日期)",
-    "end": "end(?: ?date)?|to|(?:结束|离职)(?:时间|日期)",
-    "employer": "company|employer|organi[sz]ation|client|(?:所属|所在|工作)?(?:公司|单位)(?:名称)?",
-    "position": "position|(?:job )?title|job|designation|role|(?:担任|项目)?(?:职位|职务|岗位|角色)",
-    "name": r"project(?: name| title| ?#? ?\d+)?|项目(?:名称|[\d一二三四五六七八九])?",
-    "institution": "institution|school|university|(?:毕业)?(?:院校|学校)",
-    "area": "major|field(?: of study)?|(?:所学)?专业",
-    "studyType": "degree|学历|学位",
-    "location": "location|(?:工作)?地点",
-    "score": "gpa|grade|绩点",
-    "body": "responsibilities|highlights|achievements|duties|description"
-    "|(?:工作|项目|主要|个人|岗位)(?:内容|描述|职责|业绩|成果|简介)",
+    "dates": "dates?|period|years?|duration|when|time|tenure|from ?[-–/]? ?to"
+    "|(?:起止|在职|任职|项目|就读|在校|工作|学习)?(?:时间段?|日期|年月|周期|期间)",
+    "start": "(?:date (?:of )?)?(?:start(?:ed)?(?: ?date)?|from|join(?:ed"
+    "|ing)|commenced)|(?:开始|入职|起始)(?:时间|日期|年月)",
+    "end": "(?:date (?:of )?)?(?:end(?:ed)?(?: ?date)?|to|until|left"
+    "|leaving|finished)|(?:结束|离职|终止|毕业)(?:时间|日期|年月)",
+    "employer": "company|employer|organi[sz]ation|client|firm|workplace"
+    "|(?:所属|所在|工作|任职|就职|服务|依托|实施)?(?:公司|单位|企业|机构)|雇主",
+    "position": "position|post|title|job|designation|role|occupation|(?:担任"
+    "|项目|所任|任职|工作)?(?:职位|职务|职衔|岗位|角色|工种)",
+    "name": r"project(?: ?#? ?\d+)?|(?:项目|课题)[\d一二三四五六七八九]?",
+    "institution": "institution|school|university|college|(?:毕业|就读)?(?:院校|学校)",
+    "area": "major|subject|field(?: of study)?|(?:所学)?专业",
+    "studyType": "degree|qualification|学历|学位",
+    "location": "location|place(?: of \\w+)?|city|town|(?:工作|所在)?(?:地点|城市)",
+    "other": "supervisor|manager|report(?:s|ed|ing) to|referee|reason for leaving|salary|hours(?: per week)?|team size"
+    "|industry|department|证明人|汇报(?:对象|上级)|下属(?:人数)?|离职原因|(?:所[在属])?(?:部门|行业)|规模|[月年]薪|薪[资酬]",
+    "body": "responsibilities|highlights|achievements|duties|description|details|summary"
+    "|(?:工作|项目|主要|个人|岗位){0,2}(?:内容|描述|职责|业绩|成果|简介)",
 }
-_KINDS = {
+# Words of a caption that do not change which field it names.
+_AROUND_LABEL = re.compile(
+    r"\b(?:name of|name|your|the|main|key|current|previous|held"
+    r"|employed|of employment|employment|job(?= \w)|work(?= \w)"
+    r"|title(?<=project title))\b|名称$|全称$"
+)
+KINDS = {
     "employer": either(
         r"inc|llc|llp|ltd|limited|corp\w*|co|plc|gmbh|group|company|labs?|bank|hospital|cent(?:er|re)|university|college|school"
         r"|academy|institute|agency|studios?|partners|associates|technologies|solutions|council|ministry|foundation|clinic",
@@ -46,56 +59,31 @@ _KINDS = {
 }
 _CITY = r"\w{2,3}市|北京|上海|广州|深圳|杭州|成都|南京|武汉|天津|西安|重庆|苏州"
 PLACE = re.compile(rf"(?i:remote|hybrid)|[A-Z][A-Za-z. ]{{2,20}}, [A-Z]{{2,3}}|{_CITY}")
-_PARTS = re.compile(r"\s*[|｜\t•·]\s*|\s{2,}|\u3000|\s[-–—/@]\s|\s*—+\s*|\sat\s(?=[A-Z])")
-_COMMA = re.compile(r"[,，] ?(?!(?:Inc|LLC|Ltd|LLP|Co)\b|[A-Z]{2,3}$| |\w+ & \w+\.?(?:,|$| (?:LLP|Ltd|LLC|Inc)))")
-_DEPARTMENT = re.compile(
-    r"(?i)(?:(?:products?|marketing|sales|risk|credit|operations|engineering|financ(?:e|ial)|strategy|research|design"
-    r"|development|business|data|science|analytics|platform|infrastructure|security|compliance|legal|audit|tax|human"
-    r"|resources|people|talent|customer|success|support|growth|supply|chain|quality|communications|management|planning"
-    r"|payments|procurement|hr|it|r&d|and|&)(?: |$))+"
-)
-_SUBJECT = re.compile(
-    r"(?i)(?:ics|ology|ing|istry|ory|phy|ure|ation)\b|\b(?:sciences?|studies|arts?|law|english|business|finance|music"
-    r"|medicine|hono\w+|laude|distinction|class|minor|major|gpa)\b"
-)
-_SENTENCE = re.compile(r"(?i)^(?:currently |presently )?work(?:ing|ed) as (?:an? )?(.{1,80}?) (?:in|at|with|for) ")
 _COMPANY_WORDS = "inc|llc|llp|ltd|limited|corp|corporation|co|plc|gmbh|pty|pvt|the"
 LEGAL_FORM = re.compile(rf"(?i)\b(?:{_COMPANY_WORDS})\b|股份|有限|责任|公司")
 
 
 def label(name: str) -> str | None:
     """The field that a word before a colon, or at the top of a column, stands for."""
-    folded = " ".join(plain(name).casefold().replace("_", " ").split())
-    folded = folded.replace(" ", "") if han_count(folded) else folded
-    return next((field for field, pattern in _LABELS.items() if re.fullmatch(pattern, folded)), None)
+    caption = " ".join(folded(name).casefold().replace("_", " ").strip(" :").split())
+    caption = caption.replace(" ", "") if han_count(caption) else caption
+    if field := _field(caption):
+        return field
+    fields = {_field(part) for part in re.split(r" ?/ ?| (?:and|&|or) |[及与和、]", caption)}
+    return fields.pop() if len(fields) == 1 else "mixed" if None not in fields else None
+
+
+def _field(caption: str) -> str | None:
+    bare = " ".join(_AROUND_LABEL.sub("", caption).split())
+    return next((field for field, pattern in _LABELS.items() if re.fullmatch(pattern, bare)), None)
 
 
 def is_a(text: str, *kinds: str) -> bool:
-    return any(_KINDS[kind].search(plain(text)) for kind in kinds or _KINDS)
+    return any(KINDS[kind].search(folded(text)) for kind in kinds or KINDS)
 
 
 def is_title(text: str) -> bool:
     return is_a(text, "position") and len(text) < 60
-
-
-def is_department(text: str) -> bool:
-    return bool(_DEPARTMENT.fullmatch(text))
-
-
-def may_be_campus(text: str) -> bool:
-    return text.istitle() and len(text.split()) < 4 and not (is_a(text) or _SUBJECT.search(text) or is_department(text))
-
-
-def split(text: str) -> list[str]:
-    text = _SENTENCE.sub(r"\1|", text)
-    # In "University of Texas at Austin", "at" brings no employer.
-    text = re.sub(r"((?:University|College)(?: of(?: [A-Z]\w+){1,3})?) at (?=[A-Z])", "\\1 at\0", text)
-    found = []
-    for piece in _PARTS.split(text):
-        gaps = r" (?=[^\x00-\x7f])|(?<=[^\x00-\x7f]) (?=[A-Za-z]+[^\x00-\x7f])"
-        for run in re.split(gaps, piece) if han_count(piece) else [piece]:
-            found += [one.strip(" ,，:：;；-–").replace("\0", " ") for one in _COMMA.split(run)]
-    return [part for part in found if part.strip(".")]
 
 
 def employer(name: str) -> str:

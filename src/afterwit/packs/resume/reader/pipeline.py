@@ -6,6 +6,7 @@ from typing import Any
 from afterwit.errors import InvalidInput
 from afterwit.packs import registry
 from afterwit.packs.pack import Document
+from afterwit.packs.presentation import SOURCE, visible
 from afterwit.packs.resume.entries import FIELDS
 from afterwit.packs.resume.reader import contact_block, headings, plain_text
 from afterwit.packs.resume.reader.custom_keys import reshaped
@@ -48,14 +49,20 @@ def _has_own_keys(source: Document) -> bool:
     return "basics" not in source and any(headings.kind_of(key) or contact_block.label(key) for key in others)
 
 
+def data_in(text: str) -> Document | None:
+    """If the text is JSON or YAML."""
+    text = text.removeprefix("\ufeff").replace("\xa0", " ").replace("\r\n", "\n")
+    fenced = re.fullmatch(r"(?s)```\w*\n(.*)```", text.strip())  # as it is copied from a chat
+    return _data(fenced[1] if fenced else text)
+
+
 def read(source: str | Document) -> Document:
     if isinstance(source, str):
-        text = source.removeprefix("\ufeff").replace("\xa0", " ")
-        if fenced := re.fullmatch(r"(?s)```\w*\r?\n(.*)```", text.strip()):  # as it is copied from a chat
-            text = fenced[1]
-        if (data := _data(text)) is None:
-            return plain_text.parse(text)
-        source = data
+        if (data := data_in(source)) is None:
+            return plain_text.parse(source)
+        source = visible(data)
+    elif SOURCE in source:
+        return source
     source = reshaped(_tidied(source)) if _has_own_keys(source) else source
     if not source.keys() & {"basics", *SECTIONS}:
         raise InvalidInput("This is no JSON Resume: it has none of basics, work, education and skills.")

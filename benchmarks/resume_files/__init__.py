@@ -1,0 +1,1 @@
+"""Resumes as files: model-written people and layouts, the code that renders them, and the reader's fitting."""
