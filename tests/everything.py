@@ -4,7 +4,7 @@ import io
 import json
 from contextlib import contextmanager, suppress
 
-from helpers import EXAMPLE, ROOT, drain
+from helpers import EXAMPLE, ROOT, drain, pool_question
 from pydantic_core import to_jsonable_python
 
 from afterwit import Afterwit, Unavailable, demo
@@ -19,7 +19,7 @@ def filled(db, name="full"):
     """Made up, through the real pipeline. It ends with two jobs that wait."""
     with Afterwit(db, workers=0) as wit:
         demo.fill(bank := wit.bank(name))
-        bank.answer(bank.inbox()[0].id, "19:30", by="the owner")
+        bank.answer(pool_question(bank).id, "19:30", by="the owner")
         [pool] = (lesson for lesson in bank.lessons(status="approved") if lesson.text == "19:30")
         bank.edit_lesson(pool.id, "19:45")
         told = bank.guidance("When does the pool close?", user="u1")

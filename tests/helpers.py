@@ -43,6 +43,10 @@ def drain(bank):
     assert bank._wit.drain(60)
 
 
+def pool_question(bank):
+    return next(each for each in bank.inbox() if "pool" in (each.topic or ""))
+
+
 def texts(facts):
     return [fact.text for fact in facts]
 

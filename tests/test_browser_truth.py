@@ -123,7 +123,7 @@ def test_a_contradiction_and_a_redaction_are_shown_before_they_are_kept(console,
     old = bank.add_lesson("knowledge", "We deliver to Norway for $15.")
     fill(bank, gap("Do you ship to Norway?"))
     page = open_page("/inbox")
-    page.get_by_placeholder("Your own answer").fill("We do not ship to Norway. Write to help@example.com.")
+    page.get_by_placeholder("Your own answer").fill("No, we only ship within the UK. Write to a@example.com.")
     press(page, "Answer")
     expect(page.get_by_role("alert")).to_contain_text("Write to [REDACTED:email]")
     press(page, "Save it redacted")

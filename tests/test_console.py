@@ -160,7 +160,10 @@ def test_settings(serve):
     assert set(rubric.dimensions(bank.configure(), handoffs=True)) == {"tone", "legal"}
     assert "tone" not in bank.configure().review_dimensions
     act(
-        http, "/settings?section=defense", "save", **{"memory_defense.action": "block", "memory_defense.allow-email": "on"}
+        http,
+        "/settings?section=defense",
+        "save",
+        **{"memory_defense.action": "block", "memory_defense.allow-email": "on"},
     )
     bank.retain("Write to help@example.com.")
     assert "sk-" in act(http, "/remember", "write", 422, content="The key is sk-" + "a1" * 24).text

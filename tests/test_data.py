@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from everything import filled, views
-from helpers import EXAMPLE, B, drain, file_bytes
+from helpers import EXAMPLE, B, drain, file_bytes, pool_question
 from sqlalchemy import func, select, text
 
 from afterwit import Afterwit, Conflict, InvalidInput
@@ -150,14 +150,15 @@ def test_the_check_finds(full, cli, damage, said):
 
 def test_old_traces_go_and_the_quotes_of_lessons_stay(bank, db, later):
     bank.review(EXAMPLE)
-    lesson = bank.answer(bank.inbox()[0].id, "19:30", topic="When does the pool close?").lesson_id
+    lesson = bank.answer(pool_question(bank).id, "19:30", topic="When does the pool close?").lesson_id
     quoted = [each.quote for each in bank.lesson(lesson).quotes]
     bank.ask("Refund it?", trace_id="run-02")
     later(days=31)
     bank.submit({"id": "new", "input": "Hi", "output": "Hello"})
     bank.configure(trace_days=30)
     drain(bank)
-    assert [each.id for each in bank.traces()] == ["new"] and not bank.inbox() and not bank._wit.check().problems
+    assert [each.id for each in bank.traces()] == ["new"] and not bank._wit.check().problems
+    assert all(any(option.proposed for option in each.options) for each in bank.inbox())  # these wait for the owner
     assert [(each.quote, each.trace_id) for each in bank.lesson(lesson).quotes] == [(each, None) for each in quoted]
     assert [each.text for each in bank.why(lesson).sources[-1].sources] == quoted
     assert "19:30" in bank.guidance("When does the pool close?").text

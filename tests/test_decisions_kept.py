@@ -62,8 +62,8 @@ def test_a_proposed_lesson_outlives_its_runs_but_not_its_users(bank, later, db):
     later(days=3)
     bank.configure(trace_days=1)
     drain(bank)
-    assert (bank.traces().total, bank.lessons(status="proposed")) == (0, [proposed])
-    assert [quote.trace_id for quote in bank.lesson(proposed.id).quotes] == [None, None]
+    assert (bank.traces().total, bank.lessons(status="proposed")) == (0, [proposed.model_copy(update={"quotes": []})])
+    assert not bank.lesson(proposed.id).quotes
     assert not bank._wit.check().problems
     bank.approve_lesson(proposed.id)
     assert proposed.text in bank.guidance(DOSE["input"]).text

@@ -100,6 +100,15 @@ def test_a_new_wording_of_an_answered_matter_is_not_asked_again(lite, judge, lat
     assert [(fault.status, fault.runs) for fault in lite.faults()] == [("returned", 3)]
 
 
+def test_the_owners_own_answer_does_not_bring_a_fault_back(lite, judge, later):
+    asked, right = "What will it set a grown-up back to ride the chairs all day?", "An adult day lift ticket costs $89."
+    fill(lite, runs(2, input=asked, output=right.replace("89", "7"), context=right))
+    lite.answer(lite.inbox()[0].id, right)
+    later(hours=1)
+    fill(lite, runs(1, "later", input=asked, output=right, context=right))
+    assert [fault.status for fault in lite.faults(status="all")] == ["settled"]
+
+
 def test_a_question_that_an_answer_covers_offers_it(lite, judge):
     fill(lite, gap("Is there a sauna?", 2), gap("Is there a gym?"), gap("Can I pay by cheque?"))
     cheque, gym, sauna = (one.id for one in sorted(lite.inbox(), key=lambda one: one.topic))

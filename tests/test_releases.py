@@ -140,6 +140,8 @@ def test_its_database_opens_whole(release, db, monkeypatch):
             wit.import_bank("old.db")
         shown = views(bank := wit.bank("full"))
         shown["operations"] = [each for each in shown["operations"] if each["task_type"] != "topics"]
+        order = [each["id"] for each in kept["views"]["inbox"]["items"]]  # the worst now come first
+        shown["inbox"]["items"].sort(key=lambda each: order.index(each["id"]))
         still_holds(kept["views"], shown, CORRECTED.get(release, {}))
         assert bank.traces(finding="unchecked") and all(run.overall_score for run in bank.traces(faulty=False))
         assert wit.keys() and wit.audit() and "19:45" in bank.guidance("When does the pool close?").text

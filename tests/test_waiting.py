@@ -184,7 +184,7 @@ def test_only_what_the_owner_will_be_shown_is_replayed(open_wit, later, monkeypa
             said = {"output": f"The {thing} costs $50.", "context": f"The {thing} costs $15."}
             bank.submit({"input": f"How much is the {thing}?", **said})
         wit.drain()
-        assert replayed == [bank.inbox()[0].id] and bank.inbox()[0].replay and bank.inbox().waiting == 2
+        assert replayed == [bank.inbox()[0].id] and bank.inbox()[0].replay and len(bank.inbox()) == 3
         bank.answer(bank.inbox()[0].id, option="dismiss")
     later(days=1)
     with open_wit() as wit:

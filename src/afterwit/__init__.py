@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from afterwit.suite.results import TestRun
     from afterwit.traces.record import Step, Trace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Afterwit",

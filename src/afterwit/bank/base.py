@@ -34,10 +34,14 @@ def ignore_progress(done: int, total: int) -> None:
     pass
 
 
-def text_of(file: File, encoding: str) -> str:
+def named_bytes(file: File) -> tuple[str, bytes]:
     if isinstance(file, str | os.PathLike):
-        return files.load(Path(file), encoding)
-    return files.read(str(getattr(file, "name", "the file")), file.read(), encoding)
+        return str(file), files.bytes_of(Path(file))
+    return str(getattr(file, "name", "the file")), file.read()
+
+
+def text_of(file: File, encoding: str) -> str:
+    return files.read(*named_bytes(file), encoding)
 
 
 def with_user(tags: Sequence[str] | None, user: str | None) -> Any:

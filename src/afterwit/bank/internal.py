@@ -10,7 +10,6 @@ from afterwit.lessons import replay
 from afterwit.loading.pipeline import pruned
 from afterwit.memory.retain.files import load as file_text
 from afterwit.packs import registry
-from afterwit.packs.rounds import shown as edits_as_text
 from afterwit.review import batch, rubric, wording
 from afterwit.review.timeline import Event, Timeline
 from afterwit.runtime import limits

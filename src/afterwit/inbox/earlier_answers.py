@@ -1,5 +1,7 @@
 """Finds the owner's earlier answers that a new one contradicts, so that the owner can be warned before it is kept."""
 
+from statistics import fmean
+
 from afterwit.context import Context
 from afterwit.judge import comparer, pairs, passes, rivals
 from afterwit.judge.comparer import Said
@@ -26,10 +28,10 @@ def contradicted(ctx: Context, new: Said) -> list[Lesson]:
 def _cannot_both_hold(ctx: Context, one: Said, other: Said) -> bool:
     if not (model := ctx.comparer.get()):
         return propositions.relate(propositions.read(one.text), propositions.read(other.text)) == "changed"
-    chances = comparer.read(model, [(one, other), (other, one)])[:, Outcome.CONTRADICTED]
-    if chances.mean() >= rivals.LIKELY:
+    chances = comparer.against(model, [(one, other), (other, one)])
+    if fmean(chances) >= rivals.LIKELY:
         return True
-    if chances.max() < _POSSIBLE or not (judge := ctx.judge.get()):
+    if max(chances) < _POSSIBLE or not (judge := ctx.judge.get()):
         return False
     second = pairs.chances(judge, [passes.of_pair(one.text, other.text), passes.of_pair(other.text, one.text)])
     return bool(second[:, Outcome.CONTRADICTED].max() >= rivals.SURE)

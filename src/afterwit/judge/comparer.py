@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from afterwit.judge import model, pairs, passes
 from afterwit.judge.model import Judge
+from afterwit.judge.outcomes import Outcome
 from afterwit.judge.token_marks import Marked, TokenMark
 from afterwit.models.lazy import Lazy
 from afterwit.settings import Settings
+from afterwit.text.figures import figures
 
 ADAPTER = Path(__file__).with_name("comparer.safetensors")
 _LONGEST_SETTING = 200  # characters
@@ -40,6 +42,24 @@ def written(one: Said, other: Said) -> passes.Pass:
 def read(comparer: Judge, compared: Sequence[tuple[Said, Said]], deadline: float | None = None) -> pairs.Chances:
     """For each pair, the chances of supported, unsupported and contradicted. They are even if there was no time."""
     return pairs.chances(comparer, [written(*pair) for pair in compared], deadline)
+
+
+def against(comparer: Judge, compared: Sequence[tuple[Said, Said]], deadline: float | None = None) -> list[float]:
+    """For each pair, the chance that they cannot both hold.
+
+    The model cannot tell whether 10 pm is 19:30. So "the same" is a conflict too, where code finds another figure.
+    """
+    chances = read(comparer, compared, deadline)
+    return [
+        float(row[Outcome.CONTRADICTED] + row[Outcome.SUPPORTED] * _have_other_figures(one.text, other.text))
+        for row, (one, other) in zip(chances, compared, strict=True)
+    ]
+
+
+def _have_other_figures(one: str, other: str) -> bool:
+    """Each has one, and they are of one kind."""
+    own, others = figures(one), figures(other)
+    return len(own) == len(others) == 1 and own[0].kind == others[0].kind and not own[0].agrees(others[0])
 
 
 def of_questions(one: str, other: str) -> passes.Pass:

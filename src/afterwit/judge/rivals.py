@@ -7,7 +7,6 @@ from typing import TypeVar
 from afterwit.judge import comparer
 from afterwit.judge.comparer import Said
 from afterwit.judge.model import Judge
-from afterwit.judge.outcomes import Outcome
 from afterwit.judge.references import Statement, words
 from afterwit.text import propositions
 from afterwit.text.lexicon import is_question
@@ -50,8 +49,8 @@ def chances(
     headings = {one.under for one in said if one.under and not one.under.text.endswith((".", "。"))}
     told = [one for one in said if _tells(one) and one not in headings and one.text.strip() != answer.text]
     closest = sorted((one for one in told if is_asked or shares_words(one, answer)), key=closeness)[-_MOST_READ:]
-    read = comparer.read(model, [(_in_setting(statement), answer) for statement in reversed(closest)], deadline)
-    return dict(zip(reversed(closest), map(float, read[:, Outcome.CONTRADICTED]), strict=True))
+    read = comparer.against(model, [(_in_setting(statement), answer) for statement in reversed(closest)], deadline)
+    return dict(zip(reversed(closest), read, strict=True))
 
 
 def _tells(statement: Statement) -> bool:

@@ -81,9 +81,11 @@ def _has_run(*where: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 _HAS_LESSON = _question.answer["lesson"].as_string().is_not(None)
+# The judge can take a right answer to an odd wording for an evasion, which is too little to say that a fault is back.
+_IS_FIRM = findings.c.body["kind"].as_string() != "evasion"
 _STATUS = case(
     (_question.status == "open", "open"),
-    (_HAS_LESSON & _has_run(findings.c.time > _question.answered_at), "returned"),
+    (_HAS_LESSON & _has_run(findings.c.time > _question.answered_at, _IS_FIRM), "returned"),
     (_HAS_LESSON, "settled"),
     (_question.answer["by"].as_string() == AFTERWIT, "known"),
     else_="dismissed",

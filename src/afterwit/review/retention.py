@@ -1,4 +1,4 @@
-"""Removes the traces that are past a bank's `trace_days`. They leave the quotes of its lessons, proposed or not."""
+"""Removes the traces that are past a bank's `trace_days`. Proposed lessons stay, and approved ones' quotes."""
 
 from datetime import datetime, timedelta
 
@@ -50,7 +50,7 @@ def run(ctx: Context, job: Job) -> None:
 
 
 def _keep_proposed(ctx: Context, conn: Connection, limit: datetime) -> None:
-    """A proposed lesson whose runs are all about to go still waits for the owner's word."""
+    """A proposed lesson whose runs are all about to go still waits for the owner's word, without their quotes."""
     proposing = select(questions).where(
         questions.c.bank == ctx.bank, questions.c.status == "open", questions.c.proposes
     )
@@ -61,7 +61,7 @@ def _keep_proposed(ctx: Context, conn: Connection, limit: datetime) -> None:
         runs = conn.execute(select(traces.c.id, traces.c.created_at).where(its_runs)).all()
         if runs and all(run.created_at < limit for run in runs):
             stand_alone(ctx, conn, row, [run.id for run in runs])
-            change(conn, row, body=row.body | {"quotes": [quote | {"trace_id": None} for quote in row.body["quotes"]]})
+            change(conn, row, body=row.body | {"quotes": []})
 
 
 def _remove_asks(ctx: Context, conn: Connection, runs: list[int]) -> None:

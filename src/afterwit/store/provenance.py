@@ -166,6 +166,9 @@ def _lose_source(db: Database, conn: Connection, bank: int, table: Table, record
                 jobs.enqueue(db, conn, bank, job, subject)
         if "quotes" in table.info:
             conn.execute(update(table).where(table.c.id.in_(chunk)).values(dict.fromkeys(table.info["quotes"], null())))
+            # With their words gone, it has no reason to keep users' ids.
+            own = (provenance.c.kind == table.name, provenance.c.record.in_(chunk))
+            conn.execute(delete(provenance).where(*own, provenance.c.source_kind.in_(NAMED)))
     return 0 if "quotes" in table.info else _delete(conn, bank, table, records)
 
 

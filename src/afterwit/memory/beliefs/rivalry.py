@@ -8,7 +8,6 @@ from afterwit.errors import Unavailable
 from afterwit.judge import comparer, rivals
 from afterwit.judge.comparer import Said
 from afterwit.judge.model import Judge
-from afterwit.judge.outcomes import Outcome
 from afterwit.memory.beliefs import weighing
 from afterwit.memory.beliefs.page_index import PageIndex
 from afterwit.memory.beliefs.pages import Page, Sentence
@@ -55,8 +54,8 @@ def contradicted(ctx: Context, claim: str, topic: str | None, pages: Sequence[Pa
     whole = " ".join(answer).strip()
     nearest = PageIndex(told, encoder).nearest(Page("", whole).sentence(0, len(whole)))
     near = [sentence for sentence, likeness in nearest.items() if likeness >= _LEAST_LIKENESS]
-    read = comparer.read(model, [(sentence.said(), answer) for sentence in near])
-    wrong = rivals.likeliest(dict(zip(near, read[:, Outcome.CONTRADICTED].tolist(), strict=True)))
+    read = comparer.against(model, [(sentence.said(), answer) for sentence in near])
+    wrong = rivals.likeliest(dict(zip(near, read, strict=True)))
     by_page: dict[Page, Sentence] = {}
     for sentence in sorted(wrong, key=lambda sentence: -wrong[sentence]):
         by_page.setdefault(sentence.page, sentence)

@@ -198,9 +198,9 @@ class Visit:
         return HTMLResponse(render(f"server/console/pages/{template}.html", **shared, **values), self.status)
 
 
-def download(name: str, text: str) -> Response:
+def download(name: str, content: str | bytes) -> Response:
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
-    return Response(text, media_type="application/octet-stream", headers=headers)
+    return Response(content, media_type="application/octet-stream", headers=headers)
 
 
 @dataclass
