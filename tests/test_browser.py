@@ -115,7 +115,7 @@ def test_a_resume_from_upload_to_download(serve, visit):
     page.get_by_placeholder("Your own answer").last.fill("(415) 555-0134")
     press(page, "Send the answers")
     expect(page.locator(".tag.complete")).to_be_visible()
-    expect(page.locator("ins", has_text="555-0134")).to_be_visible()
+    expect(page.locator("p:has(ins)", has_text="555-").locator("del, ins")).to_have_text(["013", "0134"])
     with page.expect_download() as download:
         follow(page, "Markdown")
     assert download.value.suggested_filename == "resume.md"

@@ -33,7 +33,7 @@ def test_no_caller_from_outside_can_name_a_file_or_a_function():
 def test_a_remote_caller_has_no_time_limit_for_slow_operations():
     assert {name for name, method in calls.methods(Bank).items() if declaration_of(method).slow} == {
         *("review", "review_again", "review_unread", "evaluate", "gate_trial", "preview_rule", "replay"),
-        *("retain", "consolidate", "reflect", "refresh_mental_model", "find_fixes", "_keep_pages"),
+        *("retain", "consolidate", "reflect", "refresh_mental_model", "find_fixes", "_keep_pages", "_open_case"),
         *(
             "tests",
             "test",

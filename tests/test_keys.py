@@ -24,7 +24,7 @@ FOR_REVIEWERS = re.compile(
     r"(?!GET).*(answer|approve|reject($|_)|retire|replay|mark|_lesson|B/lessons|undo|done|announce|trial|/eval|restore"
     r"|again|rules?/preview|_rule|_miss|/findings|review.unread|reprocess|retag|edit_|_directive|B/directives|knowledge-base|clear|delete_mental)|PATCH|DELETE"
     r"|POST.*(B/tests|B/test-runs|python/(\w+_tests?$(?<!export_tests)|_test_request|confirm_wordings)|dismiss|fixes/find|find_fixes|reopen)"
-    r"|.*readiness"
+    r"|.*readiness|POST.*(corrections|correct_case)"
 )
 
 

@@ -40,8 +40,10 @@ class Cases(Base):
 
     @operation(role="app", slow=True)
     def _open_case(self, given: dict[str, Any], file: dict[str, str] | None = None) -> Case:
-        sent = SentFile.parse(file) if file else None
-        upload = Upload(sent.name, sent.content, sent.encoding) if sent else None
+        upload = None
+        if file:
+            sent = SentFile.parse(file)
+            upload = Upload(sent.name, sent.content, file["encoding"])  # cleaned, it could name another
         return cases.begin(self._context(), Opening.parse(given), upload)
 
     @operation(role="app")

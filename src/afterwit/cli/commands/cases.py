@@ -140,7 +140,7 @@ def show(call: Call, case_id: CaseId) -> None:
 
 @command(CASE, "afterwit case fields 3b8f1c9a04de")
 def fields(call: Call, case_id: CaseId) -> None:
-    """List how the document was read, with the paths that `correct` takes."""
+    """List how the document was read, with each field's path."""
 
     def show(field: "ReadField") -> None:
         say(f"{field.entry}, {field.label}: {shorten(field.value, 100) or '–'}  ({field.path})", hang=2)

@@ -85,6 +85,17 @@ class _Path:
     score: float
     closed: tuple[Entry, ...]
     open: Entry
+    # What is asked of the closed entries at every line, kept here so that a line costs the same in any resume.
+    places: int = 0  # a hash of where their fields are
+    orders: frozenset[str] = frozenset()
+
+    def ending(self, entry: Entry, score: float) -> "_Path":
+        orders = self.orders | {entry.order} if entry.what else self.orders
+        return _Path(score, (*self.closed, entry), Entry(), hash((self.places, _places(entry))), orders)
+
+    def taking(self, line: Line, reading: Reading) -> "_Path":
+        score = self.score + reading.score - _oddness(self.open, line, reading)
+        return _Path(score, self.closed, self.open.having(line, reading), self.places, self.orders)
 
 
 def entries(lines: Sequence[Line], section: str, employers: Sequence[str] = ()) -> list[Entry]:
@@ -130,16 +141,15 @@ def _best(paths: list[_Path]) -> list[_Path]:
     distinct: dict[object, _Path] = {}
     least = max(path.score for path in paths) - _HOPELESS
     for path in sorted((path for path in paths if path.score > least), key=lambda path: -path.score):
-        said = [(entry.where, entry.what, entry.start) for entry in (*path.closed, path.open)]
-        distinct.setdefault((tuple(tuple(map(_place, parts)) for parts in said), path.open.has_body), path)
+        distinct.setdefault((path.places, _places(path.open), path.open.has_body), path)
         if len(distinct) == _BEAM:
             break
     return list(distinct.values())
 
 
-def _place(part: Words | Date | None) -> tuple[int, int] | None:
-    words = part.words if isinstance(part, Date) else part
-    return (words.at[0], len(words)) if words else None
+def _places(entry: Entry) -> tuple[tuple[int, int] | None, ...]:
+    parts = (entry.where, entry.what, entry.start.words if entry.start else None)
+    return tuple((words.at[0], len(words)) if words else None for words in parts)
 
 
 def _grown(path: _Path, line: Line, readings: list[Reading], section: str) -> Iterator[_Path]:
@@ -148,12 +158,9 @@ def _grown(path: _Path, line: Line, readings: list[Reading], section: str) -> It
     for reading in readings:
         has_field = bool(reading.of(WHERE) or reading.of(WHAT) or reading.start)
         if now.takes(reading) and not (line.opens and now.read):
-            yield _Path(
-                path.score + reading.score - _oddness(now, line, reading), path.closed, now.having(line, reading)
-            )
+            yield path.taking(line, reading)
         if closed and (has_field or line.opens):
-            score = closed.score + reading.score - _oddness(Entry(), line, reading)
-            yield _Path(score, closed.closed, Entry().having(line, reading))
+            yield closed.taking(line, reading)
 
 
 def _oddness(entry: Entry, line: Line, reading: Reading) -> float:
@@ -181,7 +188,7 @@ def _closed(path: _Path, section: str, *, is_last: bool = False) -> _Path:
     before = path.closed[-1] if path.closed else None
     score = path.score
     if not (entry.where or entry.what or entry.start):
-        return _Path(score - 1, (*path.closed, entry), Entry())
+        return path.ending(entry, score - 1)
     if section == "work" and entry.what and not entry.where and before and before.name:
         # It is another role at the employer above.
         entry = replace(entry, employer=before.employer or before)
@@ -189,16 +196,15 @@ def _closed(path: _Path, section: str, *, is_last: bool = False) -> _Path:
     elif section == "work" and before and before.is_heading:
         score -= lacking[WHAT] + (0 if before.start else lacking["dates"])  # it had no roles under it after all
     if section == "work" and entry.is_heading and not is_last:
-        return _Path(score - 0.5, (*path.closed, entry), Entry())
+        return path.ending(entry, score - 0.5)
     score -= (
         lacking[WHERE] * (not entry.name)
         + lacking[WHAT] * (not entry.what)
         + lacking["dates"] * (not (entry.start or entry.end))
     )
-    orders = [other.order for other in path.closed if other.what]
-    if orders and not any(_is_like(entry.order, order) for order in orders):
+    if path.orders and not any(_is_like(entry.order, order) for order in path.orders):
         score -= _SAME_ORDER
-    return _Path(score, (*path.closed, entry), Entry())
+    return path.ending(entry, score)
 
 
 def _is_like(one: str, other: str) -> bool:
