@@ -8,7 +8,7 @@ from helpers import drain, texts
 from afterwit import Unavailable
 from afterwit.memory.beliefs import rivalry, weighing
 from afterwit.memory.beliefs.pages import Page
-from afterwit.testing import related
+from afterwit.testing import extracted, fact, related
 from afterwit.text import propositions
 
 JANUARY, APRIL = "2024-01-10T09:00Z", "2024-04-10T09:00Z"
@@ -121,6 +121,18 @@ def test_an_llm_overrules_the_judge_and_sees_the_settings(scripted, judge):
     [case] = [request.text for request in model.requests if request.task == "reconcile"]
     assert case.count("<suspected ") == 1
     assert "Using the lockers > Lockers are on the ground floor." in case
+
+
+def test_a_conflict_quotes_its_pages_and_not_an_llms_words_for_them(scripted, judge):
+    drawn = [
+        fact(f"costs {price}", f"A locker key that is a replacement costs {price}.", passage=number)
+        for number, price in enumerate(("$12", "$20"), 1)
+    ]
+    _, bank = scripted(extract=extracted(*drawn), reconcile=related("costs $12", "costs $20", "conflicts"))
+    load(bank, *RIVALS["figure"])
+    [question] = bank.inbox()
+    assert drawn[0]["text"] in question.text
+    assert [one.quote for one in question.quotes] == [f"A replacement locker key costs ${n}." for n in (12, 20)]
 
 
 def test_the_judge_stands_if_an_llm_is_silent(scripted, judge):

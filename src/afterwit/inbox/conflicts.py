@@ -146,10 +146,17 @@ def _body(ctx: Context, conn: Connection, sides: list[BeliefStatement]) -> Body:
     labels = [_label(side.wording, _documents(members.get(side.observation or 0, [side])), spoken) for side in sides]
     numbered = enumerate(zip(sides, labels, strict=True), 1)
     options = [Option(key=str(key), label=label, lesson="knowledge", text=side.text) for key, (side, label) in numbered]
-    quotes = [Quote(quote=side.text, document_id=side.source, fact_id=side.fact["name"]) for side in sides]
+    quotes = [_quote(conn, side) for side in sides]
     topic = _blanked(sides[0].wording, sides[1].wording) or sides[0].fact["section"] or sides[0].fact["context"]
     text = say("conflict", "ask", spoken) + " / ".join(labels)
     return Body(text=text, options=options + _other_options(spoken), topic=topic, quotes=quotes, tags=sides[0].tags)
+
+
+def _quote(conn: Connection, side: BeliefStatement) -> Quote:
+    """In the page's own words, and not in those that an LLM drew from it."""
+    is_extracted = side.fact["passage"] and not side.fact["edited_at"]
+    words = written(conn, side)[0] if is_extracted else side.text
+    return Quote(quote=words, document_id=side.source, fact_id=side.fact["name"])
 
 
 def _documents(said: list[BeliefStatement]) -> str:
