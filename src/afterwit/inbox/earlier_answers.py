@@ -10,6 +10,7 @@ from afterwit.memory.guidance import pipeline as guidance
 from afterwit.memory.guidance.lesson_match import Fitter
 from afterwit.memory.guidance.lessons import Lesson
 from afterwit.text import propositions
+from afterwit.text.sentences import sentences
 
 _MOST_READ = 4
 _POSSIBLE = 0.1  # from which the judge is asked too, since a needless warning costs only a click
@@ -22,13 +23,16 @@ def contradicted(ctx: Context, new: Said) -> list[Lesson]:
     holding = {fact.metadata["lesson"] for fact in guidance.facts_of(ctx, near)}
     topics = {entry.lesson.id: entry.topic or "" for entry in reversed(fitter.entries)}
     earlier = [(lesson, Said(topics[lesson.id], lesson.text)) for lesson in near if lesson.id in holding]
-    return [lesson for lesson, said in earlier if _cannot_both_hold(ctx, said, new)]
+    # Read whole, a sentence that contradicts can be lost among those that do not.
+    texts = dict.fromkeys([new.text, *(new.text[start:end] for start, end in sentences(new.text))])
+    parts = [Said(new.setting, text) for text in texts][:_MOST_READ]
+    return [lesson for lesson, said in earlier if any(_cannot_both_hold(ctx, said, part) for part in parts)]
 
 
 def _cannot_both_hold(ctx: Context, one: Said, other: Said) -> bool:
     if not (model := ctx.comparer.get()):
         return propositions.relate(propositions.read(one.text), propositions.read(other.text)) == "changed"
-    chances = comparer.against(model, [(one, other), (other, one)])
+    [chances] = comparer.against_both_ways(model, [(one, other)])
     if fmean(chances) >= rivals.LIKELY:
         return True
     if max(chances) < _POSSIBLE or not (judge := ctx.judge.get()):

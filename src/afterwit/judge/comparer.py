@@ -56,6 +56,12 @@ def against(comparer: Judge, compared: Sequence[tuple[Said, Said]], deadline: fl
     ]
 
 
+def against_both_ways(comparer: Judge, compared: Sequence[tuple[Said, Said]]) -> list[tuple[float, float]]:
+    """Its reading depends on which comes first. Where nobody waits, the mean of the two is the better chance."""
+    back = against(comparer, [(other, one) for one, other in compared])
+    return list(zip(against(comparer, compared), back, strict=True))
+
+
 def _have_other_figures(one: str, other: str) -> bool:
     """Each has one, and they are of one kind."""
     own, others = figures(one), figures(other)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from afterwit.context import Context
 from afterwit.errors import Unavailable
@@ -54,7 +55,7 @@ def contradicted(ctx: Context, claim: str, topic: str | None, pages: Sequence[Pa
     whole = " ".join(answer).strip()
     nearest = PageIndex(told, encoder).nearest(Page("", whole).sentence(0, len(whole)))
     near = [sentence for sentence, likeness in nearest.items() if likeness >= _LEAST_LIKENESS]
-    read = comparer.against(model, [(sentence.said(), answer) for sentence in near])
+    read = map(fmean, comparer.against_both_ways(model, [(sentence.said(), answer) for sentence in near]))
     wrong = rivals.likeliest(dict(zip(near, read, strict=True)))
     by_page: dict[Page, Sentence] = {}
     for sentence in sorted(wrong, key=lambda sentence: -wrong[sentence]):
