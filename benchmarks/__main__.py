@@ -52,6 +52,7 @@ WITH_LLM = {
     "llm.loop": False,
     "llm.suite": False,
     "llm.resume_files": False,
+    "llm.conflicts": False,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Runs benchmarks.")

@@ -1,4 +1,4 @@
-"""The conflicts that a bank asks about, with no LLM, once a made-up help centre has been loaded into it."""
+"""The conflicts that a bank asks about, once a made-up help centre has been loaded into it."""
 
 import random
 import re
