@@ -63,7 +63,7 @@ def simulate(topics: list[Topic], seed: int, db: Path) -> tuple[int, int, int, i
                     answered.append(topic["topic"] if topic["gap"] else None)
                     wit.drain()  # as a server's worker would, between two answers
                 else:
-                    bank.answer(question.id, option="keep")
+                    bank.answer(question.id, option="keep" if question.kind != "topic" else question.options[0].key)
                     answered.append(None)
         wit.drain()
         return len(answered), len(set(answered) - {None}), before, faults()

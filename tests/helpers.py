@@ -16,7 +16,7 @@ import httpx2
 import pypdf
 import pytest
 import uvicorn
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
+from pypdf.generic import ContentStream, DictionaryObject, NameObject, StreamObject
 
 from afterwit.cli import main
 from afterwit.server.app import create
@@ -61,8 +61,8 @@ def file_bytes(db):
     return b"".join(file.read_bytes() for file in Path(db).parent.glob(Path(db).name + "*"))
 
 
-def pdf(*pages):
-    """A PDF with one line on each page."""
+def pdf(*pages, glyphs=None):
+    """A PDF with one line on each page. Its font says that each letter among `glyphs` is another character."""
     writer, saved = pypdf.PdfWriter(), io.BytesIO()
     font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
 
@@ -74,6 +74,11 @@ def pdf(*pages):
     for line in pages:
         page, content = writer.add_blank_page(600, 800), ContentStream(None, writer)
         page[NameObject("/Resources")] = named({"/Font": {"/F1": font}})
+        if glyphs:
+            pairs = " ".join(f"<{ord(letter):02X}> <{ord(other):04X}>" for letter, other in glyphs.items())
+            meanings = StreamObject()
+            meanings.set_data(f"begincmap\n{len(glyphs)} beginbfchar\n{pairs}\nendbfchar\nendcmap".encode())
+            page["/Resources"]["/Font"]["/F1"][NameObject("/ToUnicode")] = writer._add_object(meanings)
         content.set_data(f"BT /F1 12 Tf 50 700 Td ({line}) Tj ET".encode())
         page.replace_contents(content)
     writer.write(saved)

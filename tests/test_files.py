@@ -5,6 +5,8 @@ import pytest
 from helpers import B, pdf, texts
 
 from afterwit import InvalidInput
+from afterwit.memory.retain import files
+from afterwit.packs.resume.files import pdf as resume_pdf
 
 PAGE = """<html><head><title>Shop</title><style>p {color: red}</style></head><body><nav>Home</nav>
 <h1>Delivery</h1><p>Parcels take <b>3</b>
@@ -32,6 +34,20 @@ def test_each_kind_gives_the_same_text(lite, tmp_path, name, raw):
     (tmp_path / name).write_bytes(raw)
     assert lite.retain_file(name).document_ids == [name]
     assert lite.document(name).text == READ
+
+
+@pytest.mark.parametrize(
+    ("named", "typed"), [("⻓沙客⼾⼯单", "长沙客户工单"), ("聯絡客⼾", "聯絡客戶"), ("oﬃce", "office")]
+)
+def test_a_pdf_gives_the_characters_that_were_typed_and_not_their_twins(named, typed):
+    letters = "ABCDEF"[: len(named)]
+    raw = pdf(letters, glyphs=dict(zip(letters, named, strict=True)))
+    assert files.read("a.pdf", raw, "utf-8") == resume_pdf.read(raw).strip() == typed
+
+
+def test_a_resumes_pdf_may_say_what_a_glyph_stands_for():
+    raw = pdf("A) Tj /Span <</ActualText <FEFF80F6>>> BDC (B) Tj EMC (", glyphs={"A": "橡", "B": "\u3b35"})
+    assert resume_pdf.read(raw).strip() == "橡胶"
 
 
 def test_a_pdf_on_the_command_line(cli, tmp_path):

@@ -3,6 +3,7 @@
 import io
 import random
 import shutil
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -48,6 +49,8 @@ def in_every_layout(name: str) -> list[Row]:
 
 @contextmanager
 def formats() -> Iterator[Formats]:
+    if not subprocess.check_output(["fc-list", ":lang=zh"]):
+        raise SystemExit("Chinese PDFs need a font. Install one, such as fonts-wqy-microhei or fonts-noto-cjk.")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-sandbox"])
         printed = partial(rendering.as_pdf, browser_page=browser.new_page())

@@ -11,6 +11,7 @@ from typing import Any
 
 from afterwit.errors import InvalidInput, TooLarge
 from afterwit.runtime import limits
+from afterwit.text import glyphs
 from afterwit.text.unicode import shorten
 
 _WIDEST = 63  # columns, as in Word
@@ -78,7 +79,9 @@ def markdown_of(html: str) -> str:
 def _pdf(raw: bytes) -> list[str]:
     import pypdf
 
-    return [page.extract_text().strip() for page in pypdf.PdfReader(io.BytesIO(raw)).pages]
+    pages = [page.extract_text().strip() for page in pypdf.PdfReader(io.BytesIO(raw)).pages]
+    typed = glyphs.table_for("".join(pages))
+    return [page.translate(typed) for page in pages]
 
 
 def _docx(raw: bytes) -> Iterator[str]:

@@ -4,21 +4,23 @@ import io
 import logging
 import re
 import statistics
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from pdfminer.converter import PDFPageAggregator
 from pdfminer.layout import LTChar, LTContainer, LTItem
 from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
+from pdfminer.psparser import PSLiteral
+from pdfminer.utils import decode_text
 
 from afterwit.errors import TooLarge
 from afterwit.packs.resume.reader import columns, headings
 from afterwit.packs.resume.reader.columns import Box, Row
 from afterwit.packs.resume.reader.words import Words
+from afterwit.text import glyphs
 from afterwit.text.unicode import han_count
 
 _MOST_PAGES = 30
@@ -41,6 +43,23 @@ class _Letter:
     is_bold: bool
 
 
+class _Page(PDFPageAggregator):
+    """It also notes what a PDF says was typed, where one glyph stands for several characters."""
+
+    def __init__(self, resources: PDFResourceManager) -> None:
+        super().__init__(resources)
+        self.typed: dict[LTItem, str] = {}
+        self._marks: list[tuple[object, int]] = []
+
+    def begin_tag(self, tag: PSLiteral, props: object = None) -> None:
+        self._marks.append((props.get("ActualText") if isinstance(props, dict) else None, len(self.cur_item)))
+
+    def end_tag(self) -> None:
+        text, start = self._marks.pop() if self._marks else (None, 0)
+        if isinstance(text, bytes) and len(self.cur_item) == start + 1:
+            self.typed[list(self.cur_item)[start]] = decode_text(text)
+
+
 def read(raw: bytes) -> str:
     pages = [letters for letters in _pages(raw) if letters]
     if not pages:
@@ -56,26 +75,25 @@ def read(raw: bytes) -> str:
 
 def _pages(raw: bytes) -> Iterator[list[_Letter]]:
     resources = PDFResourceManager()
-    device = PDFPageAggregator(resources)
+    device = _Page(resources)
     for number, page in enumerate(PDFPage.get_pages(io.BytesIO(raw))):
         if number == _MOST_PAGES:
             raise TooLarge(f"A resume may have {_MOST_PAGES} pages at most.")
         PDFPageInterpreter(resources, device).process_page(page)
         # Some programs make bold by drawing each letter twice.
-        letters = {(one.text, round(one.left), round(one.base)): one for one in _letters(device.get_result())}
-        yield list(letters.values())
+        drawn = _letters(device.get_result(), device.typed)
+        letters = {(one.text, round(one.left), round(one.base)): one for one in drawn}
+        typed = glyphs.table_for("".join(one.text for one in letters.values()))
+        yield [replace(one, text=one.text.translate(typed)) for one in letters.values()]
 
 
-def _letters(item: LTItem) -> Iterator[_Letter]:
+def _letters(item: LTItem, typed: dict[LTItem, str]) -> Iterator[_Letter]:
     if isinstance(item, LTChar):
-        text = item.get_text()
-        # Ligatures, and the radicals that some fonts give in place of a character.
-        if re.fullmatch("[\ufb00-\ufb06\u2f00-\u2fdf\uf900-\ufaff]", text):
-            text = unicodedata.normalize("NFKC", text)
-        yield _Letter(text, item.x0, item.x1, item.matrix[5], item.size, bool(_BOLD.search(str(item.fontname))))
+        is_bold = bool(_BOLD.search(str(item.fontname)))
+        yield _Letter(typed.get(item) or item.get_text(), item.x0, item.x1, item.matrix[5], item.size, is_bold)
     elif isinstance(item, LTContainer):
         for child in item:
-            yield from _letters(child)
+            yield from _letters(child, typed)
 
 
 def _rows(letters: list[_Letter], body: float, larger: list[int]) -> Iterator[Row]:
