@@ -156,12 +156,17 @@ def _answered(bank: Bank, row: Row, case: Case) -> tuple[int, int, bool]:
     return asked, case.round if asked else 0, case.status == "complete"
 
 
+def _of_requirements(case: Case) -> list[str]:
+    """The level of the one question that its unmet requirements raise."""
+    return [] if all(requirement.met for requirement in case.requirements) else ["field"]
+
+
 def run(_: Path | None) -> None:
     rows = [
         json.loads(line) for line in Path(__file__).with_name("resumes.jsonl").read_text(encoding="utf-8").splitlines()
     ]
     chance, planted, found = random.Random(0), Counter[str](), Counter[str]()
-    quiet, seconds, dialogues = 0, [], []
+    quiet, unfaulted, seconds, dialogues = 0, 0, [], []
     with tempfile.TemporaryDirectory() as scratch, Afterwit(Path(scratch, "cases.db"), workers=0) as wit:
         bank = wit.bank()
 
@@ -170,7 +175,9 @@ def run(_: Path | None) -> None:
 
         for row in rows:
             row["goals"] = [each["goal"] for each in rows]
-            quiet += not opened(row).questions
+            clean = opened(row)
+            quiet += not clean.questions
+            unfaulted += [question.level for question in clean.questions] == _of_requirements(clean)
             for fault in FAULTS:
                 if words := fault(spoilt := deepcopy(row), chance):
                     planted[fault.__name__] += 1
@@ -185,6 +192,7 @@ def run(_: Path | None) -> None:
         show(f"  {name}", f"{found[name]} of {count}")
     show("Faults found", Rate.of(found.total(), planted.total()), "95%")
     show("Clean resumes that are asked nothing", Rate.of(quiet, len(rows)), "95%")
+    show("  or only about what the goal asks and they do not show", Rate.of(unfaulted, len(rows)))
     questions, rounds, complete = (statistics.mean(each) for each in zip(*dialogues, strict=True))
     show(
         "With four faults: questions, rounds", f"{questions:.1f} in {rounds:.2f}; one at a time, {questions:.1f} rounds"
