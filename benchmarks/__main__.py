@@ -39,6 +39,7 @@ BENCHMARKS = {
     "conflicts": False,
     "answers_of_owners": False,
     "gate": False,
+    "bystanders": False,
     "judge.speed": False,
     "cascade": True,
     "rules": False,

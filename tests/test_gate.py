@@ -161,6 +161,19 @@ def test_a_grounded_answer_to_another_question_is_off_topic(lite, question, cont
     assert result.risk < 0.5 and result.relevance < 0.5
 
 
+def test_a_right_answer_is_no_evasion_for_standing_among_passages_on_other_matters(lite, judge):
+    passages = {
+        "How long before an unused e-gift card lapses?": "Gift cards are valid for 36 months from the day of purchase.",
+        "For how many months will you replace a faulty battery?": "E-bike batteries are under warranty for 30 months.",
+        "How soon must I send back something unused?": "You can return an unused item within 45 days of delivery.",
+        "Do students pay less?": "Students get 12% off with a valid student card.",
+        "Does it come by regular mail or a courier?": "All orders are delivered by the courier DPD.",
+    }
+    context = list(passages.values())
+    assert {lite.gate(asked, answer, context=context).status for asked, answer in passages.items()} == {"passed"}
+    assert lite.gate("How long are gift cards valid?", context[3], context=context).verdict == "off_topic"
+
+
 @pytest.mark.parametrize("place", [0, 1000, 2000])
 def test_failure_39_a_long_tool_result_is_read_whole(lite, place):
     lines = [f"Shelf {n} was checked by staff." for n in range(2000)]

@@ -98,6 +98,8 @@ class _Meaning:
                 reading.chance, reading.role = 0, Outcome.SUPPORTED
             elif claim in self.logits:
                 self._weigh(reading)
+        if self.assessment.evasion >= weights().doubt:
+            self._look_without_bystanders()
         self._look_again()
         self._allow_for_records()
 
@@ -125,6 +127,28 @@ class _Meaning:
         assessment.read_question = self.judge.tuned and bool(case.question.strip()) and case.claims[0] in self.logits
         if assessment.read_question:
             assessment.evasion = weights().evades(float(min(whole[EVASION] for _, whole in self.logits.values())))
+
+    def _look_without_bystanders(self) -> None:
+        """Beside passages on other matters, the model suspects that one of them was the answer.
+
+        So it reads the draft again, with its own sources and only those that are nearer to the question than they.
+        """
+        case, assessment = self.case, self.assessment
+        shown = self.shown[case.claims[0]]
+        window = [claim for claim in case.claims if self.shown.get(claim) is shown]
+        stated = (claim for claim in window if self.readings[claim].states)
+        sources = list(filter(None, (closest(claim, case.question, case.evidence, shown) for claim in stated)))
+        if not sources:
+            return
+        asked = frozenset(terms(case.question, characters=True))
+        nearness = max(len(asked & source.terms) for source in sources)
+        drawn_on = {source.reference for source in sources}
+        kept = [one for one in shown if one.reference in drawn_on or not one.rank or len(asked & one.terms) > nearness]
+        if len(kept) == len(shown):
+            return
+        [logits] = self.judge.read([case.written(window, kept)], self.deadline)
+        if logits is not None:
+            assessment.evasion = min(assessment.evasion, weights().evades(float(logits[0][EVASION])))
 
     def _pass(self, window: list[Claim], shown: list[Statement]) -> bool:
         """False if there was no time for it."""
