@@ -187,3 +187,71 @@ def test_a_vague_summary_is_backed_by_a_deed_and_undo_takes_it_out(lite):
     case = lite.open_case("resume", text)
     assert (back(lite, case).count("40 minutes"), back(lite, case).count("12 people")) == (2, 1)
     assert back(lite, lite.undo_change(case.id, case.done[-1].id)) == text
+
+
+def test_an_employer_that_is_rewritten_changes_for_each_of_its_roles(lite):
+    text = f"{HEAD}Experience\nKestrel Freight\nSenior Analyst, 2021 - 2024\nAnalyst, 2018 - 2021\n"
+    case = lite.correct_case(lite.open_case("resume", text).id, "/work/1/name", "Acme Corp")
+    assert [job[0] for job in jobs(case)] == ["Acme Corp", "Acme Corp"]
+    assert back(lite, case) == text.replace("Kestrel Freight", "Acme Corp")
+
+
+@pytest.mark.parametrize("goal", ["Analyst with Rust, Go", "Rust, Go", "Engineer: Rust and Go"])
+def test_a_requirement_is_not_taken_for_the_title_nor_met_by_a_wish(lite, goal):
+    deeds = "- Plan to learn Rust in 2027\n- Helped pupils go to 3 national finals\n"
+    case = lite.open_case("resume", HEAD + JOB + deeds, goal=goal)
+    assert [(one.text, one.met) for one in case.requirements] == [("Rust", False), ("Go", False)]
+
+
+def test_a_fault_that_a_later_answer_brings_back_is_not_left_as_settled(lite):
+    work = "Experience\nEngineer, Orbit Ltd, Jul 2019 - Feb 2021\nAnalyst, Kite plc, Jul 2017 - Dec 2019\n\n"
+    case = lite.open_case("resume", f"{HEAD}{work}Projects\nRisk Engine, Kite plc, Jan 2020 - May 2020\n")
+    while case.questions:
+        case = lite.answer_case(case.id, [{"question": case.questions[0].id, "option": "1"}])
+    assert case.status == "max_rounds_reached" and case.left
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Mar 2018 – Jun 2020 (2 yrs 4 mos)", "Mar 2018 – Jan 2020 (1 yr 11 mos)"),
+        ("March 2018 - June 2020 · 2 years 3 months", "March 2018 - January 2020 · 1 year 10 months"),
+        ("2018.03-2020.06（2年3个月）", "2018.03-2020.01（1年10个月）"),
+    ],
+)
+def test_a_length_follows_its_dates(lite, before, after):
+    text = f"{HEAD}Experience\nAnalyst, Kite plc\n{before}\n- Wrote reports for 3 years\n"
+    case = lite.correct_case(lite.open_case("resume", text).id, "/work/0/endDate", "2020-01")
+    assert back(lite, case) == text.replace(before, after)
+
+
+@pytest.mark.parametrize(
+    ("skills", "added"),
+    [
+        ("Excel, Airflow.", "Airflow, Excel, Spark."),
+        ("Expert in Excel, Airflow", "Expert in Excel, Airflow\nSpark"),
+        (
+            "- **Excel**, Airflow\n- Languages: French, German",
+            "- **Excel**, Airflow\n- Languages: French, German\n- Spark",
+        ),
+    ],
+)
+def test_a_skill_takes_on_no_level_caption_or_emphasis_of_anothers(lite, skills, added):
+    case = lite.open_case("resume", f"{HEAD}{JOB}\nSkills\n{skills}\n", goal="Data Engineer: Airflow, Spark")
+    case = lite.answer_case(case.id, [{"question": case.questions[0].id, "option": "1"}])
+    assert back(lite, case) == f"{HEAD}{JOB}\nSkills\n{added}\n"
+
+
+def test_a_form_in_tables_is_read_and_shown_without_its_markup(lite):
+    document, saved = docx.Document(), io.BytesIO()
+    work = [["2020.03-至今", "华信会计师事务所\n审计经理"], ["2016年7月-2020.02", "大同贸易有限公司\n会计"]]
+    for heading, rows in (("个人简历", [["姓名", "李娜"], ["手机", "13912345678"]]), ("工作经历", work)):
+        document.add_heading(heading)
+        table = document.add_table(len(rows), 2)
+        for cell, text in zip(table._cells, (text for row in rows for text in row), strict=True):
+            cell.text = text
+    document.save(saved)
+    case = lite.open_case("resume", file(saved.getvalue(), "form.docx"))
+    assert case.title == "李娜"
+    assert [passage.whole() for passage in case.done[0].passages] == ["2016年7月-2020.02 → 2016.07-2020.02"]
+    assert "审计经理</p>\n<p>2016.07-2020.02</p>" in lite.export_case(case.id, "html")

@@ -1,5 +1,6 @@
 """A case is a function of its document and of what people have decided. So any step can be undone."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from afterwit.text.edits import rebased
 
 GOAL = "goal"
 _LONGEST_VALUE = 12  # characters of a text that is only ever replaced whole, as a date is
+_AGAIN = "+"  # after the identity of a problem that has come back, and so is a new question
 _PASSES = 5  # one fix may call for another, but two must not undo each other for ever
 
 
@@ -117,6 +119,7 @@ class State:
     done: list[Change] = field(default_factory=list)
     steps: list[tuple[Scan, Scan]] = field(default_factory=list)  # before and after each of those
     settled: set[str] = field(default_factory=set)
+    mended: Counter[str] = field(default_factory=Counter)  # problems that a later answer may bring back
     problems: dict[str, Problem] = field(default_factory=dict)  # by identity, the widest first
     ended: bool = False
 
@@ -143,7 +146,8 @@ class State:
             if len(self.done) == done_before:
                 break
         problems.sort(key=lambda problem: get_args(Level).index(problem.level))
-        named = {identity(self.scan, problem.key, problem.about): problem for problem in problems}
+        identities = ((identity(self.scan, problem.key, problem.about), problem) for problem in problems)
+        named = {name + _AGAIN * self.mended[name]: problem for name, problem in identities}
         self.problems = (
             {}
             if self.ended
@@ -159,11 +163,12 @@ class State:
             question = decision.question_id
             self._make(Change(id=question or "", text=decision.text, by=decision.by, question_id=question, edits=new))
         # The person has seen the values that they gave, so those are settled too.
-        self.settled |= {
-            decision.settles,
-            decision.asked,
-            identity(self.scan, decision.settles.rpartition("@")[0], decision.about),
-        }
+        now = identity(self.scan, decision.settles.rpartition("@")[0], decision.about)
+        self.settled.add(now)
+        if new and now != (was := decision.settles.rstrip(_AGAIN)):
+            self.mended[was] += 1
+        else:
+            self.settled |= {decision.settles, decision.asked}
         paths = [edit.path for edit in new]
         dependencies = self.pack.dependencies
         touched = [pattern for pattern in dependencies if any(fnmatchcase(path, pattern) for path in paths)]

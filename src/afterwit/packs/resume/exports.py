@@ -93,7 +93,7 @@ def _header(scan: Scan) -> dict[str, Any]:
 def markdown(scan: Scan) -> str:
     """The person's own text, if there is one."""
     if own_text.has_text(scan):
-        return own_text.text(scan).removeprefix("\ufeff").replace("\f\n", "")
+        return own_text.shown(scan)
     header = _header(scan)
     name = f"# {escape(header['name'])}" if header["name"] else ""
     blocks = [name, escape(header["label"]), " | ".join(map(escape, header["contact"]))]
@@ -122,14 +122,7 @@ def _own_page(scan: Scan) -> Markup:
         return Markup("<pre>{}</pre>").format(text)
     reader = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
     reader.disable(["link", "image", "autolink", "reference", "code"])
-    if "content" in scan.document[SOURCE]["file"]:
-        text = re.sub(r"(?m)^\| (.*) \|$", _unfolded, text)
     return Markup(reader.render(text.replace("\t", "\u2003")))
-
-
-def _unfolded(row: re.Match[str]) -> str:
-    """A row of a DOCX's table, which may only be its layout."""
-    return row[1].replace(" | ", "\n\n" if "<br>" in row[1] else "\t").replace("<br>", "\n")
 
 
 def notices(scan: Scan) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from afterwit.packs.case_state import value_at
 from afterwit.packs.pack import Scan
 from afterwit.packs.presentation import SOURCE, Passage
-from afterwit.packs.resume import months
+from afterwit.packs.resume import durations, months
 from afterwit.packs.resume.entries import DATED, Entry, entries
 from afterwit.packs.resume.wording import say
 from afterwit.text import edits
@@ -29,6 +30,17 @@ def has_text(scan: Scan) -> bool:
 
 def text(scan: Scan) -> str:
     return edits.applied(scan.document[SOURCE]["text"], splices(scan))
+
+
+def shown(scan: Scan) -> str:
+    """To be read. A DOCX's table may only be its layout, so its cells follow one another."""
+    own = text(scan).removeprefix("\ufeff").replace("\f\n", "")
+    return re.sub(r"(?m)^\| (.*) \|$", _unfolded, own) if "content" in scan.document[SOURCE]["file"] else own
+
+
+def _unfolded(row: re.Match[str]) -> str:
+    cells = row[1].replace(" | ", "\n\n" if "<br>" in row[1] else "\t")
+    return cells.replace("<br>", "\n").replace("\\|", "|") + "\n"
 
 
 def splices(scan: Scan) -> list[Splice]:
@@ -126,6 +138,7 @@ class _Writer:
             is_moved = (start, end) != (first["read"], last["read"])
             yield from self._date(first, start, is_moved=is_moved)
             yield from self._date(last, end, is_moved=is_moved, after=first)
+            yield from self._duration(entry, first["read"], last) if is_moved and last["spans"] else ()
         elif lone := first or last:
             was = (first["read"] if first else None, last["read"] if last else None)
             if start and start != end and (start, end) != was and ((first and last) or end != was[1] or not first):
@@ -133,6 +146,16 @@ class _Writer:
                 yield Splice(lone["spans"][0][0], lone["spans"][-1][1], both)
             else:
                 yield from self._date(lone, start if first else end, is_moved=False)
+
+    def _duration(self, entry: Entry, started: str, last: dict[str, Any]) -> Iterator[Splice]:
+        ended = months.iso(last["read"])
+        if not (entry.sound and months.iso(started) and (ended or not last["read"])):
+            return
+        was = replace(entry.sound, start=started, end=ended)
+        (old_start, old_end), (start, end) = was.widest, entry.sound.widest
+        change = 0 if was.is_reversed else (end - start) - (old_end - old_start)
+        if splice := durations.lengthened(self.source, last["spans"][-1][1], change):
+            yield splice
 
     def _date(
         self, place: dict[str, Any], day: str | None, *, is_moved: bool, after: dict[str, Any] | None = None
@@ -177,12 +200,29 @@ class _Writer:
         new = [skill.fields["name"] for skill in entries(self.scan, "skills") if skill.path("name") not in self.places]
         between = "、" if self.scan.language == "zh" else ", "
         if new and (at := self._end_of("/skills/")):
-            at -= self.source[at - 1] in ".。；;"
-            yield Splice(at, at, between + between.join(new))
+            yield self._after_skills(at, new, between)
         elif new:
             yield self._last_line(
                 say(self.scan, "summary", "evidence", name=say(self.scan, "sections", "skills"), text=between.join(new))
             )
+
+    def _after_skills(self, at: int, new: list[str], between: str) -> Splice:
+        """They join a plain list. After a caption or a level that is not theirs, they get a line of their own."""
+        start = self.source.rfind("\n", 0, at) + 1
+        line = self.source[start:].partition("\n")[0].rstrip("\r")
+        lists = self.scan.document[SOURCE]["lists"]
+        paths = next((paths for paths in lists if self.places[paths[-1]]["spans"][-1][1] == at), [""])
+        is_plain = paths[0].endswith("/name") and self.places[paths[0]]["spans"][0][0] >= start
+        if is_plain or line.startswith("|"):
+            at -= self.source[at - 1] in ".。；;"
+            return Splice(at, at, between + between.join(new))
+        bullet = None if "content" in self.scan.document[SOURCE]["file"] else re.match(r"\s*[-*•] ", line)
+        end = start + len(line)
+        return Splice(end, end, self._line_end + (bullet[0] if bullet else "") + between.join(new))
+
+    @property
+    def _line_end(self) -> str:
+        return "\r\n" if "\r\n" in self.source else "\n"
 
     def _added_basics(self) -> Iterator[Splice]:
         for name in ("name", "label", "email", "phone", "summary"):
@@ -192,12 +232,12 @@ class _Writer:
 
     def _last_line(self, line: str) -> Splice:
         at = len(self.source.rstrip())
-        return Splice(at, at, ("\r\n" if "\r\n" in self.source else "\n") * 2 + line)
+        return Splice(at, at, self._line_end * 2 + line)
 
 
 def passages(old: Scan, new: Scan) -> list[Passage]:
     """One for each line that differs."""
-    before, after = text(old).splitlines(), text(new).splitlines()
+    before, after = shown(old).splitlines(), shown(new).splitlines()
     found = []
     for kind, first, last, start, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         gone, come = before[first:last], after[start:end]

@@ -67,7 +67,7 @@ def fields(scan: Scan) -> list[ReadField]:
             ReadField(
                 path=path,
                 entry=title,
-                label=_field_name(scan, section, rest[0] if rest else index),
+                label=_field_name(scan, section, rest[0] if rest and section != "basics" else index),
                 value=value,
                 spans=spans,
             )
@@ -100,7 +100,14 @@ def correction(scan: Scan, path: str, typed: str) -> Changes:
         return changes | {_place_of(path): {"read": value, "spans": words.spans}}
     if is_new:
         raise Unreadable(say(scan, "reading", "not_there", value=shorten(typed, 60)))
-    return changes
+    return changes | dict.fromkeys(_sharing_words(scan, path), value)
+
+
+def _sharing_words(scan: Scan, path: str) -> list[str]:
+    """The fields that change with it, as the employer of several roles does."""
+    places = scan.document[SOURCE]["fields"]
+    spans = places[path]["spans"] if path in places and not path.endswith("Date") else None
+    return [other for other, place in places.items() if spans and place["spans"] == spans]
 
 
 def _value(scan: Scan, name: str, typed: str) -> str | None:

@@ -43,6 +43,12 @@ _TAIL = re.compile(
 )
 _LONGEST = 60  # characters of a requirement
 _MOST = 12
+_TITLE = 0.2  # the least chance that a part is the job's title, and no requirement
+_NOT_YET = re.compile(
+    r"(?i)\b(?:never|not yet|no (?:\w+ )?(?:experience|knowledge)|ha(?:ve|s)(?: not|n't)"
+    r"|(?:plan|want|hop|intend|willing|keen|eager|like)\w* to (?:learn|study|try))\b[^;.]*"
+    r"|(?:从未|尚未|未曾|没有?(?:用|做|接触)过|不(?:会|熟悉|了解)|(?:计划|打算|希望|愿意|准备)学)[^;,，；。]*"
+)
 _SHARED = 0.6  # of a requirement's words, that its evidence has
 _ALIKE = {"en": 0.62, "zh": 0.72}  # the cosine of evidence that shares none. Any two Chinese phrases are rather close
 
@@ -60,17 +66,12 @@ def words(text: str) -> set[str]:
 
 
 def parsed(goal: str) -> Goal:
-    parts = [
-        text
-        for part in Words.of(goal[:3000]).split(_CLAUSE)
-        if (text := _bare(part)) and (words(text) or len(text) < 3)
-    ]
-    role = max(parts[:4], key=lambda text: kinds.chance(text, "title") - 0.1 * parts.index(text), default="")
+    parts = list(filter(None, map(_bare, Words.of(goal[:3000]).split(_CLAUSE))))
+    titles = {text: kinds.chance(text, "title") - 0.1 * at for at, text in enumerate(parts[:4])}
+    role = max((text for text in titles if titles[text] >= _TITLE), key=titles.__getitem__, default="")
+    asked = (text for text in parts if text != role and (words(text) or (len(text) < 3 and text.isascii())))
     return Goal(
-        role,
-        list(dict.fromkeys(text for text in parts if text != role and len(text) + 2 * han_count(text) <= _LONGEST))[
-            :_MOST
-        ],
+        role, list(dict.fromkeys(text for text in asked if len(text) + 2 * han_count(text) <= _LONGEST))[:_MOST]
     )
 
 
@@ -108,7 +109,10 @@ def _is_a_name(asked: str, goal: str) -> bool:
 
 
 def of(scan: Scan) -> list[Requirement]:
-    said = evidence(scan)
+    said = [text for text in evidence(scan) if not _NOT_YET.search(text)]
+    said += [
+        rest for text in evidence(scan) if text not in said and (rest := _NOT_YET.sub("", text).strip(" ;,.，；。"))
+    ]
     found = []
     for asked in parsed(scan.goal).asked if said else ():
         shown = _shown_by(scan, asked, said)
@@ -123,7 +127,7 @@ def _shown_by(scan: Scan, asked: str, said: list[str]) -> str | None:
     skills = (name for skill in entries(scan, "skills") for name in strings(skill.fields))
     if not _is_a_name(asked, scan.goal) and (skill := next((name for name in skills if is_named(name, asked)), None)):
         return skill
-    wanted = words(asked)
+    wanted = words(asked) if len(asked) > 2 or not asked.isascii() else set()  # Go is not "go"
     closest = max(said, key=lambda text: len(wanted & words(text)))
     if wanted and len(wanted & words(closest)) >= (1 if _is_a_name(asked, scan.goal) else _SHARED) * len(wanted):
         return closest

@@ -175,9 +175,16 @@ def _within_lists(scan: Scan, score: Callable[[str], int]) -> Changes:
     """In the person's own text, a skill changes places only with another of its list."""
     changes: dict[str, str] = {}
     for paths in scan.document[SOURCE]["lists"]:
-        if all(names := [value_at(scan, path) for path in paths]):
+        if all(names := [value_at(scan, path) for path in paths]) and not _has_markup(scan, paths):
             changes |= zip(paths, sorted(names, key=score, reverse=True), strict=True)
     return changes
+
+
+def _has_markup(scan: Scan, paths: list[str]) -> bool:
+    """Emphasis or a link would stay where it is, and so pass to another skill."""
+    source = scan.document[SOURCE]
+    starts = [source["fields"][path]["spans"][0][0] for path in paths]
+    return len({source["text"][:start].endswith(("*", "_", "[")) for start in starts}) > 1
 
 
 def _as_a_whole(scan: Scan, score: Callable[[str], int]) -> Changes:

@@ -40,6 +40,11 @@ def label(name: str) -> str | None:
     return next((field for field, pattern in _LABELS.items() if re.fullmatch(pattern, caption)), None)
 
 
+def is_caption(text: str) -> bool:
+    """Such as "Curriculum Vitae"."""
+    return bool(_CAPTION.fullmatch(re.sub(r"\s", "", text)))
+
+
 def _pieces(line: Line) -> Iterator[tuple[str | None, Words, Words]]:
     """Each with the field that its caption names, and that caption."""
     caption = Words()
@@ -118,7 +123,7 @@ class Contact:
         self._read_name(lines)
         pieces = (piece for line in lines for piece in _pieces(line))
         for field, caption, piece in sorted(pieces, key=lambda piece: not piece[0]):  # those with a caption first
-            if _CAPTION.fullmatch(re.sub(r"\s", "", piece.text)):
+            if is_caption(piece.text):
                 self.captions.append(piece)
                 continue
             for other in self._without_labelled(field, piece, caption) if field else [piece]:

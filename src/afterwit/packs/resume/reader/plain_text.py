@@ -9,7 +9,7 @@ from afterwit.packs.pack import Document
 from afterwit.packs.presentation import SOURCE
 from afterwit.packs.resume import months
 from afterwit.packs.resume.reader import entry_fields, grouping, headings, kinds, section_kinds, skills
-from afterwit.packs.resume.reader.contact_block import Contact
+from afterwit.packs.resume.reader.contact_block import Contact, is_caption
 from afterwit.packs.resume.reader.entry_fields import Field
 from afterwit.packs.resume.reader.grouping import Entry
 from afterwit.packs.resume.reader.headings import ENTRIES, Section
@@ -119,7 +119,9 @@ class _Reader:
     def _basics(self) -> None:
         contact = Contact()
         free = {id(section): [line for line in section.lines if self._is_free(line.words)] for section in self.sections}
-        contact.read([line for section in self.sections if section.kind == "basics" for line in free[id(section)]])
+        first = next((section for section in self.sections if section.lines), None)
+        top = (one for one in self.sections if one.kind == "basics" or (one is first and is_caption(one.heading.text)))
+        contact.read([line for section in top for line in free[id(section)]])
         # The last lines of the last entry are often the page's foot.
         contact.read_elsewhere(
             [

@@ -18,6 +18,7 @@ _SENTENCE = re.compile(rf"(?i)\s*(?:{_KNOWS}|(?:proficient|experienced?|familiar
 _LEVEL = re.compile(
     r"(?i)expert|advanced|intermediate|beginner|basic|proficient|\d+\+? ?(?:years?|年)|精通|熟练|熟悉|了解|\W+"
 )
+_QUALIFIED = re.compile(r"\s*\w+(?: \w+)? (?:in|with|of|at) ")  # "Fluent in" may hold for all that follow
 _LONGEST = 40  # characters of one that may change places
 
 
@@ -61,6 +62,7 @@ def _list(group: Words | None, words: Words) -> Listed:
         len(part) < _LONGEST and not re.match(r"(?:and|or) |及|以及", part.text) and ":" not in part.plain
         for part in skills
     )
+    is_plain &= not _QUALIFIED.match(words.plain)
     return Listed(
         group, skills, is_plain and not any(_LEVEL.fullmatch(part.plain) or part.text.endswith("等") for part in skills)
     )
