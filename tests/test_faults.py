@@ -59,6 +59,47 @@ def test_failure_77_the_common_does_not_hide_the_grave(lite, cli):
     assert lite.report().faults[0].fault_id == first.id
 
 
+def test_a_disliked_claim_comes_before_disliked_refusals_of_more_users(lite):
+    fill(lite, gap(GAPS[0], 4, rating="dislike"), runs(3, input=DOSE["input"], output=DOSE["output"], rating="dislike"))
+    assert [(one.topic, one.severity) for one in lite.inbox()] == [(DOSE["input"], "medium"), (GAPS[0], "low")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "first", "other", "second"),
+    [
+        (
+            "Do you ship to Norway?",
+            "We ship to Norway in 5 days.",
+            "Where do you deliver?",
+            "We do not ship to Norway.",
+        ),
+        (
+            "Can I bring my dog?",
+            "Dogs are allowed inside.",
+            "Any discounts?",
+            "Get 10% off. Dogs are not allowed inside.",
+        ),
+        ("能寄新疆吗？", "可以寄到新疆。", "能开发票吗？", "不能寄到新疆。"),
+    ],
+)
+def test_a_denial_of_an_earlier_answer_is_shown_whatever_it_answers(lite, judge, asked, first, other, second):
+    fill(lite, gap(asked))
+    lite.answer(lite.inbox()[0].id, first)
+    fill(lite, gap(other))
+    with pytest.raises(Conflict, match=first):
+        lite.answer(lite.inbox(everything=True)[0].id, second, on_conflict="refuse")
+
+
+def test_a_fault_that_memory_settles_names_no_hash_and_sends_nobody_to_the_inbox(lite, judge):
+    lite.retain("The late fee is $15.")
+    fee = {"input": "What is the late fee?", "output": "The late fee is $25."}
+    fill(lite, runs(2, **fee), gap("Are you open at weekends?", 2, context="Books are due in a month."))
+    known, unknown = (lite.fault(fault.id) for fault in lite.faults(status="all"))
+    assert known.status == "known" and "inbox" not in known.advice
+    said = f"{known.diagnosis.description} {unknown.diagnosis.description} {unknown.advice}"
+    assert lite.documents()[0].id not in said
+
+
 def test_a_grave_fault_never_waits_for_the_budget(lite):
     lite.configure(daily_questions=1)
     fill(lite, gap(GAPS[0], 2), gap(GAPS[1]))

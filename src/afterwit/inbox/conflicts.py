@@ -1,6 +1,5 @@
 """Asks the owner about beliefs that time and authority do not settle, and applies the answer."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -19,6 +18,7 @@ from afterwit.memory.beliefs.rulings import written
 from afterwit.memory.beliefs.statements import BLANK, BeliefStatement
 from afterwit.memory.guidance import lessons
 from afterwit.memory.mental_models import staleness
+from afterwit.records import is_made_up
 from afterwit.store import jobs, schema
 from afterwit.store.jobs import Job
 from afterwit.store.portions import Portion
@@ -29,7 +29,6 @@ from afterwit.text.unicode import Language, language, shorten
 SUBJECT = "conflict:"
 _PASSAGE = "passage:"
 _BOTH = "both"
-_MADE_UP_NAME = re.compile(r"[0-9a-f]{16}")
 _MOST_NAMED = 3  # documents for one side
 _MOST_SIDES = 5
 _held = schema.observations.c
@@ -166,7 +165,7 @@ def _documents(said: list[BeliefStatement]) -> str:
         for one in said
         if not one.is_ruling
     )
-    named = sorted({name for name in names if not _MADE_UP_NAME.fullmatch(name)})
+    named = sorted({name for name in names if not is_made_up(name)})
     return ", ".join([*named[:_MOST_NAMED], "…"] if len(named) > _MOST_NAMED else named)
 
 

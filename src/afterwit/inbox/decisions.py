@@ -234,9 +234,8 @@ def expect_answer(row: Row[Any], answered_at: datetime | None) -> None:
         label = next(
             (option.label for option in (body.options if body else []) if option.key == now.option), now.option
         )
-        raise Conflict(
-            f"{now.by} has answered this anew since: “{shorten(now.text or label, 200)}”. Nothing was undone."
-        )
+        said = shorten(now.text or label, 200).rstrip(".。")
+        raise Conflict(f"{now.by} has answered this anew since: “{said}”. Nothing was undone.")
 
 
 def reopen(ctx: Context, conn: Connection, row: Row[Any]) -> list[int]:

@@ -13,7 +13,7 @@ from afterwit.inbox.records import APP_WAS_RIGHT, DISMISS, Body, Choice
 from afterwit.lessons import cluster_wording
 from afterwit.lessons.cluster_wording import QUOTING, Proposal
 from afterwit.memory.guidance.lessons import AFTERWIT, content_of, family, watch_effect
-from afterwit.review.result import FROM_APP, FROM_OWNER, TOPIC, Found
+from afterwit.review.result import FROM_APP, FROM_OWNER, SYMPTOMS, TOPIC, Found, Severity
 from afterwit.store import jobs
 from afterwit.store.schema import clusters, findings, proposals
 
@@ -86,12 +86,19 @@ def ask(
 
 def _ranking(conn: Connection, cluster: int, first: list[Found]) -> dict[str, Any]:
     """Its `pace` is the log of a count in which each run fades with time. All fade alike, so no order goes stale."""
-    severity = findings.c.body[("finding", "severity")].as_string().label("severity")
-    in_cluster = select(findings.c.time, findings.c.review, severity).where(findings.c.cluster == cluster)
+    named = (findings.c.body[("finding", name)].as_string().label(name) for name in ("type", "severity"))
+    in_cluster = select(findings.c.time, findings.c.review, *named).where(findings.c.cluster == cluster)
     latest = conn.execute(in_cluster.order_by(findings.c.time.desc()).limit(_LATEST)).all()
-    severities = {*(found.finding.severity for found in first), *(row.severity for row in latest)}
+    severities = _harms([(found.trace_id, found.finding.type, found.finding.severity) for found in first])
+    severities |= _harms([(row.review, row.type, row.severity) for row in latest])
     ages = [time.timestamp() / _FADING.total_seconds() for time in {row.review: row.time for row in latest}.values()]
     return {"harm": min(map(questions.SEVERITIES.index, severities)), "pace": float(np.logaddexp.reduce(ages))}
+
+
+def _harms(of_runs: list[tuple[object, str, Severity]]) -> set[Severity]:
+    """An honest "I don't know" misleads nobody, however much it is disliked."""
+    refusing = {run for run, type, _ in of_runs if type == "knowledge_gap"}
+    return {"low" if run in refusing and type in SYMPTOMS else severity for run, type, severity in of_runs}
 
 
 def _is_outgrown(answer: dict[str, Any], people: int, is_settled: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -106,6 +107,11 @@ def is_too_large(problems: Sequence[Any]) -> bool:
 
 def new_id() -> str:
     return uuid.uuid4().hex[:16]
+
+
+def is_made_up(name: str) -> bool:
+    """Whether it is one of `new_id`'s, which tells the owner nothing."""
+    return bool(re.fullmatch("[0-9a-f]{16}", name))
 
 
 def digest(*parts: Any) -> str:

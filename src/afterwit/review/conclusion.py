@@ -152,7 +152,8 @@ def advice_for(run: Timeline, findings: list[Found]) -> list[Suggestion]:
 def advice_on(found: Found) -> str:
     """What follows from its cause, or else from its kind."""
     of_cause = advice(found.finding.diagnosis, found.language)
-    return of_cause or wording.say(found.kind, "advice", found.language, **found.details)
+    is_known = found.kind == "fact_error" and found.source in FROM_OWNER  # so the inbox does not ask
+    return of_cause or wording.say("known" if is_known else found.kind, "advice", found.language, **found.details)
 
 
 def _for_lessons(run: Timeline, found: Found) -> Found:
