@@ -150,6 +150,15 @@ def test_the_owners_own_answer_does_not_bring_a_fault_back(lite, judge, later):
     assert [fault.status for fault in lite.faults(status="all")] == ["settled"]
 
 
+def test_a_later_question_that_is_only_near_an_answered_one_offers_its_answer(lite, judge, monkeypatch):
+    monkeypatch.setattr("afterwit.lessons.grouping._chance", lambda *_: 0.4)
+    fill(lite, gap("Do you deliver bikes ready to ride?"))
+    answer = lite.answer(lite.inbox()[0].id, "For $65 we deliver your bike fully assembled.")
+    fill(lite, gap("What is the fee for assembling a bike?"))
+    [question] = lite.inbox(everything=True)
+    assert lite.answer(question.id, option="earlier").text == answer.text
+
+
 def test_a_question_that_an_answer_covers_offers_it(lite, judge):
     fill(lite, gap("Is there a sauna?", 2), gap("Is there a gym?"), gap("Can I pay by cheque?"))
     cheque, gym, sauna = (one.id for one in sorted(lite.inbox(), key=lambda one: one.topic))

@@ -63,6 +63,12 @@ class _Matter:
         answer = questions.answer_of(self.question)
         return bool(answer and answer.is_decision) or self.question.edit is not None
 
+    @property
+    def lesson(self) -> str | None:
+        """The id of the fact with which the owner answered it."""
+        answer = questions.answer_of(self.question) if self.question else None
+        return answer.lesson_id if answer and answer.lesson == "knowledge" else None
+
 
 def _wording(found: Found) -> str:
     """What stands before a short message's one question often says what it is about."""
@@ -83,10 +89,12 @@ def run(ctx: Context, job: Job, note_moved: Callable[[Context, Connection, Seque
             row = None  # it has lost a member, and is read again if another joins
         own = _Matter.of(ctx, conn, row) if row else None
         near = [_Matter.of(ctx, conn, other) for other in _nearest(ctx, conn, row)] if row else []
-    same = _same(ctx, model, own, near) if own else None
+    likeness = _likeness(ctx, model, own, near) if own else []
     with job.commit() as conn:
-        if own and same:
+        if own and (same := _same(own, likeness)):
             note_moved(ctx, conn, _merge(ctx, conn, own.row.id, same.row.id))
+        elif own and (related := [other.lesson for chance, other in likeness if chance >= _RELATED and other.lesson]):
+            _offer(ctx, conn, own, related[0])
         ctx.enqueue(conn, "watch", delay=relapses.WATCH_DELAY)
 
 
@@ -97,13 +105,29 @@ def _nearest(ctx: Context, conn: Connection, row: Row[Any]) -> list[Row[Any]]:
     return sorted(alike, key=lambda other: -topic.nearness(clusters.topic_of(other)))[:_MOST_COMPARED]
 
 
-def _same(ctx: Context, model: Judge, own: _Matter, near: list[_Matter]) -> _Matter | None:
+def _likeness(ctx: Context, model: Judge, own: _Matter, near: list[_Matter]) -> list[tuple[float, _Matter]]:
+    """The chance that each asks the same, the likeliest first."""
+    others = (other for other in near if not (own.is_decided and other.is_decided))
+    chances = ((_chance(ctx, model, own.wordings, other.wordings), other) for other in others)
+    return sorted(chances, key=lambda pair: -pair[0])
+
+
+def _same(own: _Matter, likeness: list[tuple[float, _Matter]]) -> _Matter | None:
     margins = []
-    for other in (other for other in near if not (own.is_decided and other.is_decided)):
+    for chance, other in likeness:
         least = _AS_ANSWERED if own.is_decided or other.is_decided else SAME
-        margins.append((_chance(ctx, model, own.wordings, other.wordings) - least, other))
+        margins.append((chance - least, other))
     margin, best = max(margins, key=lambda pair: pair[0], default=(-1, None))
     return best if margin >= 0 else None
+
+
+def _offer(ctx: Context, conn: Connection, matter: _Matter, lesson: str) -> None:
+    """Its question gets an earlier answer as an option, unless either has changed since it was read."""
+    question = questions.about(ctx, conn, questions.cluster_subject(matter.row.id))
+    holds = any(row.status == "approved" for row in lessons.family(ctx, conn, lesson))
+    if holds and question and not question.answer and clusters.row_of(conn, matter.row.id):
+        questions.change(conn, question, held_by=lesson)
+        clusters.refresh(ctx, conn, matter.row.id)
 
 
 def _chance(ctx: Context, model: Judge, own: Sequence[str], others: Sequence[str]) -> float:
@@ -166,10 +190,8 @@ def _note_covered(ctx: Context, job: Job, model: Judge, name: str) -> None:
     waiting = [matter for matter in near if matter.question and not matter.question.answer]
     covered = [matter for matter in waiting if _may_cover(ctx, model, lesson, matter.wordings)]
     with job.commit() as conn:
-        for matter in covered if any(row.status == "approved" for row in lessons.family(ctx, conn, name)) else ():
-            if matter.question and clusters.row_of(conn, matter.row.id):
-                questions.change(conn, matter.question, held_by=name)
-                clusters.refresh(ctx, conn, matter.row.id)
+        for matter in covered:
+            _offer(ctx, conn, matter, name)
 
 
 def _may_cover(ctx: Context, model: Judge, lesson: lessons.Lesson, wordings: list[str]) -> bool:
