@@ -81,7 +81,7 @@ def _place(ctx: Context, conn: Connection, found: Found, topic: Topic | None) ->
         if settled and row_of(conn, settled):
             return settled
     cause = f"{found.cause}:gist" if found.gist else found.cause
-    if left := _left_by(ctx, conn, found):
+    if found.cause == TOPIC and (left := _left_by(ctx, conn, found)):
         return left
     if topic:
         alike = _most_alike(ctx, conn, cause, topic, bool(found.gist))
@@ -102,7 +102,7 @@ def _left_by(ctx: Context, conn: Connection, found: Found) -> int | None:
     citing = provenance.made_from(conn, ctx.bank, schema.questions, provenance.RUN, [found.trace_id])
     asked = schema.questions.c
     reopened = select(asked.subject).where(asked.id.in_(citing), asked.status == "open")
-    left = filter(None, map(questions.cluster_of, conn.scalars(reopened) if citing and found.cause == TOPIC else ()))
+    left = filter(None, map(questions.cluster_of, conn.scalars(reopened) if citing else ()))
     return next((cluster for cluster in left if row_of(conn, cluster)), None)
 
 

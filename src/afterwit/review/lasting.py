@@ -18,11 +18,12 @@ def noted(ctx: Context, found: Found, *, by_model: bool) -> Found:
         return found
     texts = [found.finding.quote, (found.finding.evidence or "") if found.source else ""]
     sentences = [claim.text for text in texts if len(text) < LONGEST_OFFER for claim in claims(text)]
-    fleeting = [sentence for sentence in sentences if dialogue.says_nothing(sentence)]
     model = ctx.comparer.get() if by_model and sentences else None
     if model and model.tuned:
         chances = pairs.chances(model, [comparer.of_sentence(text) for text in sentences])[:, Outcome.SUPPORTED]
         fleeting = [sentence for sentence, chance in zip(sentences, chances, strict=True) if chance < LASTING]
+    else:
+        fleeting = [sentence for sentence in sentences if dialogue.says_nothing(sentence)]
     return found.model_copy(update={"fleeting": fleeting})
 
 

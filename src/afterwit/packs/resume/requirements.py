@@ -109,12 +109,12 @@ def _is_a_name(asked: str, goal: str) -> bool:
 
 
 def of(scan: Scan) -> list[Requirement]:
-    said = [text for text in evidence(scan) if not _NOT_YET.search(text)]
-    said += [
-        rest for text in evidence(scan) if text not in said and (rest := _NOT_YET.sub("", text).strip(" ;,.，；。"))
-    ]
+    wanted = parsed(scan.goal).asked
+    every = evidence(scan) if wanted else []
+    said = [text for text in every if not _NOT_YET.search(text)]
+    said += [rest for text in every if text not in said and (rest := _NOT_YET.sub("", text).strip(" ;,.，；。"))]
     found = []
-    for asked in parsed(scan.goal).asked if said else ():
+    for asked in wanted if said else ():
         shown = _shown_by(scan, asked, said)
         found.append(Requirement(text=asked, met=bool(shown), evidence=shown and shorten(shown, 200)))
     return found
